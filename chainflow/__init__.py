@@ -1,0 +1,1 @@
+"""Checked prompt chains on small local models."""

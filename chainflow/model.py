@@ -1,0 +1,119 @@
+"""The back-end interface: one async `generate`. How requests are batched is invisible here."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Progress = Callable[[str, int, int], None]
+"""Told (what, done, total) while a model is fetched or converted, from any thread."""
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """Where in a run something happened. It keys seeds and events.
+
+    `attempt` counts from 1, the rest from 0. Inside a nested pipeline, `step` is the dotted path
+    and `within` is the address of the step that called the pipeline.
+    """
+
+    row: int
+    step: str
+    item: int | None = None
+    attempt: int = 1
+    sample: int = 0
+    within: "Address | None" = None
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One chat turn. Its content is plain text, never control tokens."""
+
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """How to sample. Temperature 0 is greedy; `top_k` 0 and `top_p` 1 cut nothing."""
+
+    temperature: float = 0.0
+    top_p: float = 1.0
+    top_k: int = 0
+    max_tokens: int = 512
+    stop: tuple[str, ...] = ()
+    thinking: bool = False
+    seed: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Constraint:
+    """The shape that a reply should have: a regular expression, or else a JSON Schema.
+
+    Once the text matches `pattern`, a token that the pattern forbids ends the reply. Masking it
+    would push a model that wants to write "42 apples" into "420".
+    """
+
+    pattern: str | None = None
+    schema: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One reply to generate."""
+
+    prompt: str | tuple[Message, ...]
+    """Raw text to continue, or a chat to answer."""
+    settings: Settings = Settings()
+    constraint: Constraint | None = None
+    control_spans: tuple[tuple[int, int], ...] = ()
+    """The parts of a raw prompt that its author wrote. Only these may spell control tokens."""
+    reply_start: str = ""
+    """Plain text that the reply already begins with. `Reply.text` holds only what follows it."""
+    address: Address = Address(0, "")
+    turn: int = 0
+    """How many requests this step made earlier in this row."""
+    on_text: Callable[[str], bool] | None = field(default=None, compare=False)
+    """Given each new piece of the reply, from any thread. True asks to end the reply there."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What a back end generated, and what it cost."""
+
+    text: str
+    """The raw text, thinking included, without the stop string."""
+    finish: Literal["end", "stop", "length", "halted"] = "end"
+    """The model or the constraint ended it, a stop string, `max_tokens`, or `on_text`."""
+    prompt: str = ""
+    """The final prompt as the model read it, after any chat template."""
+    prompt_tokens: int = 0
+    reused_tokens: int = 0
+    """Prompt tokens that were not computed for this request, because another had them."""
+    output_tokens: int = 0
+    forced_tokens: int = 0
+    """Output tokens that the constraint left no choice about."""
+    forward_passes: int = 0
+    """Passes that a token was drawn from: one for each token that was not forced."""
+    queued_seconds: float = 0.0
+    constrained: bool = False
+    """Whether the whole of the request's constraint was enforced."""
+    fallback: str = ""
+    """Why a back end that enforces constraints could not enforce this one."""
+
+
+class Backend:
+    """A source of replies. Subclass it and write `generate`."""
+
+    continues: bool = False
+    """Whether `Request.reply_start` is honoured, which lets checks repair a reply in place."""
+
+    async def generate(self, request: Request) -> Reply:
+        """Answer one request.
+
+        Many calls run at once, on any event loop, and a cancelled one must free what it holds.
+        Raise `RequestError` to fail this row alone, or `ModelError` to end the run.
+        """
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Free the model. It may be called more than once."""

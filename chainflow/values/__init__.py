@@ -1,0 +1,1 @@
+"""Pure functions on text and values, shared by typed outputs, votes and checks."""
