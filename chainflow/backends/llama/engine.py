@@ -1,0 +1,163 @@
+"""The one thread that owns a model. Every call that it accepts is answered, or was abandoned."""
+
+import asyncio
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from chainflow.backends.llama.generation import Generation
+from chainflow.backends.llama.grammar import Grammars
+from chainflow.backends.llama.native import Context, Model
+from chainflow.backends.llama.prompts import Tokenizer
+from chainflow.backends.llama.resources import Limits
+from chainflow.backends.llama.sampling import Floats
+from chainflow.backends.llama.scheduler import Job, Run, Scheduler
+from chainflow.errors import ModelError
+from chainflow.log import debug
+from chainflow.model import Reply, Request
+
+GROWTH = 4
+
+
+@dataclass(eq=False, slots=True)
+class Call:
+    """A request, and the future on the caller's event loop that awaits its outcome."""
+
+    request: Request
+    outcome: "asyncio.Future[Reply | BaseException]"
+    arrived: float = field(default_factory=time.perf_counter)
+    queued_seconds: float | None = None
+
+    @property
+    def abandoned(self) -> bool:
+        return self.outcome.cancelled() or self.outcome.get_loop().is_closed()
+
+    def answer(self, outcome: Reply | BaseException) -> None:
+        def deliver() -> None:
+            if not self.outcome.done():
+                self.outcome.set_result(outcome)
+
+        with suppress(RuntimeError):  # the loop has closed, so nobody is waiting
+            self.outcome.get_loop().call_soon_threadsafe(deliver)
+
+
+class Engine:
+    """It takes over the model, and frees it when it stops."""
+
+    def __init__(self, model: Model, limits: Limits, threads: int) -> None:
+        self._model, self._limits = model, limits
+        self._tokenizer = Tokenizer(model.vocabulary, model.chat_template, limits.context)
+        self._grammars = Grammars(self._tokenizer)
+        self._context = Context(model, limits, threads)
+        self._scheduler = Scheduler(self._context, limits)
+        self._running: dict[Job, tuple[Call, Generation]] = {}
+        self._changed = threading.Condition()
+        self._inbox: list[Call] = []
+        self._stopped_because = ""
+        self._thread = threading.Thread(target=self._serve, name="chainflow-llama", daemon=True)
+        self._thread.start()
+
+    def submit(self, call: Call) -> None:
+        with self._changed:
+            if self._stopped_because:
+                raise ModelError(self._stopped_because)
+            self._inbox.append(call)
+            self._changed.notify()
+
+    def close(self) -> None:
+        """Stop after the current forward pass."""
+        self._stop("the model has been closed")
+        if threading.current_thread() is not self._thread:
+            self._thread.join()
+
+    def _stop(self, reason: str) -> None:
+        with self._changed:
+            self._stopped_because = self._stopped_because or reason
+            self._changed.notify()
+
+    def _serve(self) -> None:
+        cause = None
+        try:
+            with np.errstate(all="ignore"):  # unlikely tokens underflow, as they should
+                while self._take_calls():
+                    self._step()
+        except BaseException as error:
+            cause = error
+            known = isinstance(error, ModelError)
+            self._stop(str(error) if known else f"the model's engine broke: {error!r}")
+        for call in [*self._inbox, *(call for call, _ in self._running.values())]:
+            failure = ModelError(self._stopped_because)
+            failure.__cause__ = cause
+            call.answer(failure)
+        self._context.close()
+        self._model.close()
+
+    def _take_calls(self) -> bool:
+        """Wait for work, and start what has arrived. False once it is time to stop."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._inbox or self._running or self._stopped_because)
+        while self._inbox and not self._stopped_because:
+            if not self._inbox[0].abandoned:
+                self._start(self._inbox[0])
+            del self._inbox[0]
+        return not self._stopped_because
+
+    def _start(self, call: Call) -> None:
+        try:
+            generation = Generation(
+                call.request, self._tokenizer, self._grammars, self._limits.context
+            )
+        except BaseException as error:  # a panic in llguidance is not an Exception
+            call.answer(error)
+            return
+        if generation.finish:
+            call.answer(generation.reply(queued_seconds=0.0))
+        else:
+            self._running[generation.job] = call, generation
+            self._scheduler.submit(generation.job)
+
+    def _step(self) -> None:
+        for job in [job for job, (call, _) in self._running.items() if call.abandoned]:
+            self._retire(job)
+        runs = self._scheduler.plan()
+        if not runs:
+            return
+        now = time.perf_counter()
+        for job, (call, _) in self._running.items():
+            if call.queued_seconds is None and job.reused is not None:
+                call.queued_seconds = now - call.arrived
+        self._grow_for(runs)
+        rows = self._context.decode(runs)
+        self._scheduler.commit(runs)
+        for run, logits in zip([run for run in runs if run.jobs], rows, strict=True):
+            if suppressed := self._model.vocabulary.suppressed:
+                logits[suppressed] = -np.inf
+            for job in run.jobs:
+                self._advance(job, logits)
+
+    def _grow_for(self, runs: list[Run]) -> None:
+        needed = self._scheduler.cache.used + sum(len(run.tokens) for run in runs)
+        if needed > self._context.cells:
+            self._context.grow(min(self._context.cells * GROWTH, self._scheduler.capacity))
+            debug("cache grown", cells=self._context.cells)
+
+    def _advance(self, job: Job, logits: Floats) -> None:
+        call, generation = self._running[job]
+        if call.abandoned:
+            return
+        try:
+            generation.advance(logits)
+        except BaseException as error:  # whatever `on_text` raises belongs to its caller
+            call.answer(error)
+            self._retire(job)
+            return
+        if generation.finish:
+            call.answer(generation.reply(call.queued_seconds or 0.0))
+            self._retire(job)
+
+    def _retire(self, job: Job) -> None:
+        self._scheduler.remove(job)
+        del self._running[job]

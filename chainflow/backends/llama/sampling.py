@@ -1,0 +1,78 @@
+"""Draws a token from a row of logits: temperature first, then top-k, then top-p."""
+
+import math
+from random import Random
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chainflow.errors import RequestError
+from chainflow.model import Settings
+
+Floats = NDArray[np.float32]
+
+COLDEST, HOTTEST = 1e-6, 1e6
+"""Past these, a temperature is greedy or uniform to the precision of the logits."""
+BLOCK = 256
+
+
+class Sampler:
+    """One request's source of randomness."""
+
+    def __init__(self, settings: Settings) -> None:
+        if not settings.temperature >= 0:
+            raise RequestError(f"temperature must be 0 or more, not {settings.temperature}")
+        if not 0 <= settings.top_p <= 1:
+            raise RequestError(f"top_p must be from 0 to 1, not {settings.top_p}")
+        if settings.top_k < 0:
+            raise RequestError(f"top_k must be 0 or more, not {settings.top_k}")
+        self._settings = settings
+        self._random = Random(settings.seed)
+        self._greedy = settings.temperature < COLDEST
+        self.truncates = not self._greedy and (settings.top_k > 0 or settings.top_p < 1)
+
+    def draw(self, logits: Floats) -> int:
+        best = int(logits.argmax())  # a NaN, if there is one
+        if not math.isfinite(logits[best]):
+            raise RequestError(
+                f"the model scored its best token {logits[best]}: its file may be damaged"
+            )
+        if self._greedy:
+            return best
+        weights = logits - logits[best]
+        weights *= 1 / min(self._settings.temperature, HOTTEST)
+        np.exp(weights, out=weights)
+        if not self.truncates:
+            return self._pick(weights)
+        kept = self._likeliest(weights)
+        return int(kept[self._pick(weights[kept])])
+
+    def _likeliest(self, weights: Floats) -> NDArray[np.intp]:
+        """The tokens within top-k and top-p."""
+        top_k, top_p = self._settings.top_k, self._settings.top_p
+        if 0 < top_k < len(weights):
+            floor = max(float(np.partition(weights, -top_k)[-top_k]), 1e-30)
+            kept = _by_weight(weights, floor)[:top_k]
+            total = weights[kept].sum()
+        else:
+            # The tokens under this floor hold less than 1 - top_p between them: no need to sort.
+            total = weights.sum()
+            kept = _by_weight(weights, min(1, (1 - top_p) * total / len(weights)))
+        running = weights[kept].cumsum(dtype=np.float64)
+        return kept[: running.searchsorted(top_p * total) + 1]
+
+    def _pick(self, weights: Floats) -> int:
+        """Choose a block, then a token in it: a running sum over a whole vocabulary is slow."""
+        sums = np.add.reduceat(weights, np.arange(0, len(weights), BLOCK))
+        start = self._spin(sums) * BLOCK
+        return start + self._spin(weights[start : start + BLOCK])
+
+    def _spin(self, weights: Floats) -> int:
+        running = weights.cumsum(dtype=np.float64)
+        return int(running.searchsorted(self._random.random() * running[-1], side="right"))
+
+
+def _by_weight(weights: Floats, floor: float) -> NDArray[np.intp]:
+    """The tokens that weigh at least `floor`, heaviest first."""
+    tokens = np.flatnonzero(weights >= floor)
+    return tokens[np.argsort(-weights[tokens])]

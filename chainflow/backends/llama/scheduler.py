@@ -1,0 +1,224 @@
+"""Chooses the tokens of each forward pass. It runs no inference and reads no clock.
+
+The caller loops: `plan`, run the model, `commit`, then give each job that got logits more tokens
+or `remove` it. The oldest job is never made to give way, so every job ends, however full the cache.
+"""
+
+from bisect import insort
+from dataclasses import dataclass, field
+from itertools import count
+
+from chainflow.backends.llama.cache import (
+    WORTH_SHARING,
+    Cell,
+    Match,
+    Memory,
+    PrefixCache,
+    Slot,
+    Tokens,
+    common_length,
+)
+from chainflow.backends.llama.resources import Limits
+
+EXPECTED_REPLY = 64
+"""Cells set aside for a reply, until it proves longer. Then it is expected to double."""
+
+
+@dataclass(eq=False, slots=True)
+class Job:
+    """A request, as the scheduler sees it."""
+
+    tokens: Tokens
+    """The prompt and the reply so far."""
+    prompt_length: int
+    max_length: int
+    ticket: int = 0
+    """Its place in the queue."""
+    reused: int | None = None
+    """Prompt tokens that were not computed for it. None until it first runs."""
+
+    @property
+    def headroom(self) -> int:
+        expected = max(EXPECTED_REPLY, len(self.tokens) - self.prompt_length)
+        return min(expected, self.max_length - len(self.tokens))
+
+
+@dataclass(eq=False, slots=True)
+class Lane:
+    """Running jobs whose tokens are the same so far. They share a slot and a row of each batch."""
+
+    slot: Slot
+    jobs: list[Job]
+    branches: set[int] = field(default_factory=set)
+    """Lengths at which to leave a copy behind, for a model that cannot go back to them."""
+
+    @property
+    def tokens(self) -> Tokens:
+        return self.jobs[0].tokens
+
+    @property
+    def pending(self) -> int:
+        return len(self.tokens) - len(self.slot.tokens)
+
+    @property
+    def ticket(self) -> int:
+        return min(job.ticket for job in self.jobs)
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """Consecutive tokens of one sequence in a batch."""
+
+    sequence: int
+    start: int
+    tokens: Tokens
+    jobs: tuple[Job, ...]
+    """The jobs that draw from the logits of the last token. None while more of a prompt follows."""
+
+
+class Scheduler:
+    def __init__(self, memory: Memory, limits: Limits) -> None:
+        self._memory, self._limits = memory, limits
+        self._tickets = count()
+        self._waiting: list[Job] = []
+        self._lanes: list[Lane] = []
+        self._finished: dict[Slot, Job] = {}
+        self.cache = PrefixCache(memory, limits.slots)
+        self.capacity = limits.cells_for(0)
+
+    def submit(self, job: Job) -> None:
+        earlier = self._continued_by(job)
+        job.ticket = earlier.ticket if earlier else next(self._tickets)
+        self._wait(job)
+
+    def remove(self, job: Job) -> None:
+        """Forget a job, finished or not. What was computed for it stays in the cache."""
+        lane = next((lane for lane in self._lanes if job in lane.jobs), None)
+        if lane is None:
+            self._waiting.remove(job)
+            return
+        lane.jobs.remove(job)
+        if not lane.jobs:
+            self._close(lane)
+            self._finished[lane.slot] = job
+
+    def plan(self) -> list[Run]:
+        """The next batch, with room made for it. It is empty only when there are no jobs."""
+        self._split_lanes()
+        self._admit()
+        self._lanes.sort(key=lambda lane: lane.ticket)
+        while True:
+            runs = self._fill_batch()
+            if self.cache.shrink_to(self.capacity - sum(len(run.tokens) for run in runs)):
+                return runs
+            youngest = self._lanes[-1]
+            self._close(youngest)
+            for job in youngest.jobs:
+                self._wait(job)
+
+    def commit(self, runs: list[Run]) -> None:
+        """Record that the planned batch was computed."""
+        lanes = {lane.slot.sequence: lane for lane in self._lanes}
+        for run in runs:
+            lane = lanes[run.sequence]
+            self.cache.extend(lane.slot, run.tokens)
+            length = len(lane.slot.tokens)
+            self._allow_for(length)
+            if length in lane.branches:
+                lane.branches.remove(length)
+                self.cache.release(self.cache.fork(lane.slot, length))
+
+    def _wait(self, job: Job) -> None:
+        insort(self._waiting, job, key=lambda job: job.ticket)
+
+    def _close(self, lane: Lane) -> None:
+        self._lanes.remove(lane)
+        self.cache.release(lane.slot)
+
+    def _allow_for(self, length: int) -> None:
+        self.capacity = max(self.capacity, self._limits.cells_for(length))
+
+    def _continued_by(self, job: Job) -> Job | None:
+        """The finished job that this one carries on from, as a repair or a next step does.
+
+        It takes over that job's place in the queue: at the back, it would find its cells evicted.
+        """
+        self._finished = {slot: old for slot, old in self._finished.items() if slot.cells}
+        for slot, old in self._finished.items():
+            length = old.prompt_length
+            if job.prompt_length > length and job.tokens[:length] == old.tokens[:length]:
+                return self._finished.pop(slot)
+        return None
+
+    def _split_lanes(self) -> None:
+        """Give jobs that have drawn different tokens lanes of their own."""
+        for lane in [lane for lane in self._lanes if len(lane.jobs) > 1]:
+            length = len(lane.slot.tokens)
+            groups: dict[bytes, list[Job]] = {}
+            for job in lane.jobs:
+                groups.setdefault(job.tokens[length:].tobytes(), []).append(job)
+            lane.jobs, *others = groups.values()
+            self._lanes += [Lane(self.cache.fork(lane.slot, length), jobs) for jobs in others]
+
+    def _admit(self) -> None:
+        """Start waiting jobs in order, while there are seats and their likely needs fit."""
+        seats = self._limits.seats - sum(len(lane.jobs) for lane in self._lanes)
+        if not (seats and self._waiting):
+            return
+        held: set[Cell] = set().union(*(lane.slot.cells for lane in self._lanes))
+        promised = sum(
+            lane.pending + sum(job.headroom for job in lane.jobs) for lane in self._lanes
+        )
+        for job in self._waiting[:seats]:
+            self._allow_for(len(job.tokens))
+            promised += job.headroom
+            twin = next((lane for lane in self._lanes if lane.tokens == job.tokens), None)
+            if twin is None:
+                # Logits are not cached, so the last token is always computed.
+                match = self.cache.match(job.tokens[:-1])
+                if self._await_prefix(job, match):
+                    continue
+                held.update(match.cells)
+                promised += len(job.tokens) - match.reusable
+            if self._lanes and len(held) + promised > self.capacity:
+                return
+            if twin is None:
+                self._open_lane(job, match)
+            else:
+                twin.jobs.append(job)
+            self._waiting.remove(job)
+            reused = job.prompt_length if twin else min(match.reusable, job.prompt_length)
+            job.reused = reused if job.reused is None else min(job.reused, reused)
+
+    def _await_prefix(self, job: Job, match: Match) -> bool:
+        """Whether a lane is about to compute enough of the job's tokens to be worth the wait."""
+        wanted = job.tokens[:-1]
+        ahead = [
+            (length, lane)
+            for lane in self._lanes
+            if lane.pending >= WORTH_SHARING or lane.branches
+            if (length := common_length(lane.tokens, wanted)) > len(lane.slot.tokens)
+        ]
+        length, lane = max(ahead, key=lambda pair: pair[0], default=(0, None))
+        if lane is None or length < match.reusable + WORTH_SHARING:
+            return False
+        if not self._memory.rewinds:
+            lane.branches.add(length)
+        return True
+
+    def _open_lane(self, job: Job, match: Match) -> None:
+        lane = Lane(self.cache.reuse(match), [job])
+        if match.seen >= match.reusable + WORTH_SHARING:
+            lane.branches.add(match.seen)
+        self._lanes.append(lane)
+
+    def _fill_batch(self) -> list[Run]:
+        runs, room = [], self._limits.batch
+        for lane in self._lanes:
+            start = len(lane.slot.tokens)
+            end = min(len(lane.tokens), start + room, *lane.branches)
+            if end > start:
+                jobs = tuple(lane.jobs) if end == len(lane.tokens) else ()
+                runs.append(Run(lane.slot.sequence, start, lane.tokens[start:end], jobs))
+                room -= end - start
+        return runs
