@@ -40,6 +40,7 @@ _CONSEQUENCE = re.compile(
     r"(?:^|[,;] |\band )(?:so|therefore|thus|hence|overall|(?:which|that|this) means)\b",
     re.IGNORECASE,
 )
+_CONDITION = re.compile(r"^\W*+(?:if|since|because|after|when)\b(?:[^,=]|,\d)*+, ", re.IGNORECASE)
 _REFUSAL = re.compile(
     r"\b(?:unknown|unclear|undefined|impossible|not (?:sure|possible|enough information)"
     r"|(?:cannot|can't|can not) (?:be )?(?:determine|tell|know|answer|solve|say))",
@@ -56,7 +57,7 @@ _FORMULA_BEFORE = re.compile(
 _FORMULA_AFTER = re.compile(
     rf"\)? ?(?:{_OPERATOR}|x |plus|minus|times|to) ?[-(\\$]*[\d.]*\d"
     rf"| ?(?:{_OPERATOR}) ?[a-z]\b(?<!/[hsgml])| ?(?:\\pi|π|\\sqrt|√|\^|=)|[,:]\d|[a-fi-knp-rt-z]\b"
-    r"|(?:st|nd|rd|th)\b|-[a-z]|[²³]| (?:divided|multiplied) by"
+    r"|(?:st|nd|rd|th)\b|-[a-z]|[²³¼-¾⅐-⅞]| (?:divided|multiplied) by"
 )
 _DENIED = re.compile(r"(?:\bnot|n't|≠)(?: be| equal(?: to)?)? $")
 _EQUALS = re.compile(r"(?:[=≈]|\\approx|\bequals|\bequal to) ?$")
@@ -64,7 +65,7 @@ _COPULA = re.compile(
     r"(?:\b(?:is|be|was|becomes|total of)|:)(?: about| approximately| exactly| now)? ?$"
 )
 _GIVEN_BEFORE = re.compile(
-    r"\b(?:the|these|those|all|his|her|their|every|day|week|year|after(?: \w+ing)?) $",
+    r"\b(?:the|these|those|all|his|their|every|day|week|year|after(?: \w+ing)?) $",
     re.IGNORECASE,
 )
 _CIRCUMSTANCE = re.compile(r"(?<!\bup )(?<!\bleft )\b(?:in|within|over|during|with|per|out of) $")
@@ -85,11 +86,15 @@ class _Mark(NamedTuple):
 
 def stated_number(text: str) -> Fraction | None:
     """The number that the text gives as its answer."""
-    for mark in _marks(text):
-        content = _plain(mark.content)
-        if mark.boxed or _numbers(content) or _REFUSAL.search(content):
-            return _marked_number(content)
-    return _sentence_number(_plain(_closing_sentence(text)))
+    content = _last_numeric_mark(text)
+    if content is None:
+        return _sentence_number(_plain(_closing_sentence(text)))
+    return _number_in_mark(content)
+
+
+def marked_number(text: str) -> Fraction | None:
+    """Like `stated_number`, but only a marked answer counts."""
+    return _number_in_mark(_last_numeric_mark(text) or "")
 
 
 def stated_choice(text: str, options: Sequence[str]) -> str | None:
@@ -196,7 +201,16 @@ def _numbers(sentence: str) -> list[Number]:
     ]
 
 
-def _marked_number(content: str) -> Fraction | None:
+def _last_numeric_mark(text: str) -> str | None:
+    """Passes over remarks such as "the answer is in dollars"."""
+    for mark in _marks(text):
+        content = _plain(mark.content)
+        if mark.boxed or _numbers(content) or _REFUSAL.search(content):
+            return content
+    return None
+
+
+def _number_in_mark(content: str) -> Fraction | None:
     """A marked answer may open with its number and then explain: "6, as 2 of the 8 are gone"."""
     content = _REASON.split(content)[0]
     numbers = _numbers(content)
@@ -216,6 +230,7 @@ def _sentence_number(sentence: str) -> Fraction | None:
     if _REFUSAL.search(sentence):
         return None
     sentence = _CONSEQUENCE.split(_REASON.split(sentence)[0])[-1]
+    sentence = _CONDITION.sub("", sentence)
     results = [number for number in _numbers(sentence) if _is_result(sentence, number)]
     if computed := [number for number in results if _before(_EQUALS, sentence, number.start)]:
         return _only(number.value for number in computed)

@@ -1,0 +1,216 @@
+"""Finds the arithmetic claims of a text: two sides of an equals sign that can both be worked out.
+
+A side counts only if it is surely all of what the writer meant. Anything else is left alone.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+from chainflow_validators.calculator.arithmetic import evaluate
+from chainflow_validators.calculator.formulas import formulas
+from chainflow_validators.calculator.tokens import RELATIONS, Token, sentences
+from chainflow_validators.calculator.units import unit_named
+
+_NEARBY = 60
+
+# The sentence works in another arithmetic, or does not assert its equation.
+_NOT_ASSERTED = re.compile(
+    r"\b(?:[pb]?mod(?:ulo)?|equiv|base[- ]\$?\d+|binary|octal|hexadecimal|false|not true|untrue"
+    r"|contradict\w+|incorrect|wrong|impossible|not (?:correct|possible|valid)|whether)\b|≡",
+    re.IGNORECASE,
+)
+# Words that belong to the left side: "twice 3 + 4", "Day 1 + 5".
+_OPERATES_ON = re.compile(
+    r"(?:\b(?:twice|double|triple|half|than|by|negative|times|from|root|squared?|cubed?"
+    r"|(?:half|thirds?|quarters?|[a-z]+ths?|root|square|cube|average|mean|remainder|digits?"
+    r"|floor|ceiling|part|reciprocal|inverse|absolute value|percent) of(?: the)?"
+    r"|(?<!per )(?<!each )(?<!a )(?:day|week|month|year|step|pages?|case|level|round|grade))|% of)"
+    r"[ $\\(]+$",
+    re.IGNORECASE,
+)
+# "is" states a result only if the formula is its subject, unlike in "the last digit of 2^10 is 4".
+_PREPOSITION = re.compile(r"\b(?:of|in|by|to|for|from|with|at|on|than|into|and)[ $\\(]+$")
+# Words that make the right side something other than the result.
+_GOES_ON = re.compile(
+    r"[ $\\)]*+(?:(?:more|less|fewer|greater|times|away|short)\b(?: than| as| from| of)"
+    r"|squared|cubed|raised|to the (?:power|\d)|out of|halves|thirds?\b"
+    r"|(?<=\d)ths?\b|(?:four|fif|six|seven|eigh|nin|ten|hundred)ths\b|and (?:a half|\d+/\d))"
+)
+_SMALLER_UNIT = re.compile(r"[ a-z]+?,? (?:and )?\d+ ([a-z]+)")
+
+
+@dataclass(frozen=True)
+class Side:
+    """One side of an equation."""
+
+    tokens: list[Token]
+    value: Fraction
+
+    @property
+    def start(self) -> int:
+        return self.tokens[0].start
+
+    @property
+    def end(self) -> int:
+        return self.tokens[-1].end
+
+    @cached_property
+    def bare(self) -> list[Token]:
+        """The tokens without brackets."""
+        return [token for token in self.tokens if token.kind not in "()"]
+
+    @cached_property
+    def shape(self) -> str:
+        """The bare tokens as a pattern, with `n` for a number: "-n", "n*n", "fracnn"."""
+        return "".join("n" if token.kind == "number" else token.kind for token in self.bare)
+
+    @property
+    def is_number(self) -> bool:
+        return self.shape in ("n", "-n", "n%", "-n%")
+
+    @property
+    def is_fraction(self) -> bool:
+        """Whether it is one fraction, which may be a value as well as a division."""
+        if self.shape in ("n/n", "-n/n"):
+            return self.bare[-2].text == "/" and self.bare[-2].end == self.bare[-1].start
+        return self.shape in ("fracnn", "-fracnn", "frac-nn")
+
+    @property
+    def numbers(self) -> list[Token]:
+        return [token for token in self.tokens if token.kind == "number"]
+
+    @cached_property
+    def units(self) -> list[str]:
+        return [word for token in self.tokens for word in token.units]
+
+
+@dataclass(frozen=True)
+class Claim:
+    """That the left side comes to the right side."""
+
+    left: Side
+    right: Side
+    rough: bool
+    """Whether it is stated with "≈" or "about"."""
+    continues: bool
+    """Whether another equals sign comes after the right side."""
+    after: str
+    """The start of the text that follows."""
+
+
+def find_claims(text: str) -> Iterator[Claim]:
+    """The claims, in the order in which they are made."""
+    reader = _Reader(text)
+    for sentence in sentences(text):
+        if not any(token.kind in RELATIONS for token in sentence):
+            continue
+        start, end = sentence[0].start, sentence[-1].end
+        if not (_NOT_ASSERTED.search(text, start, end) or text.startswith("?", end)):
+            for formula in formulas(sentence):
+                yield from reader.claims(formula)
+
+
+class _Reader:
+    """Reads formulas in order, and remembers the values that they give to names."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._names: dict[str, Fraction] = {}
+        self._unfinished: tuple[str, Side] | None = None
+
+    def claims(self, formula: list[Token]) -> Iterator[Claim]:
+        parts, relations = _split(formula)
+        if not relations:
+            return
+        name = parts[0][0].text if [token.kind for token in parts[0]] == ["name"] else None
+        sides = [self._side(part) for part in parts]
+        if name:
+            # "Total = 4 + 1. Total = 5." is one chain, told in two sentences.
+            sides[0] = self._unfinished[1] if self._is_unfinished(name, formula) else None
+        elif sides[0] and not self._starts_cleanly(sides[0], relations[0]):
+            sides[0] = None
+        if sides[-1] and not self._ends_cleanly(sides[-1]):
+            sides[-1] = None
+        for index, relation in enumerate(relations):
+            left, right = sides[index : index + 2]
+            if left and right and _is_claim(left, relation, right, first=index == 0):
+                after = self._text[right.end : right.end + _NEARBY]
+                continues = index + 1 < len(relations)
+                yield Claim(left, right, relation.kind == "roughly", continues, after)
+        self._unfinished = None
+        if name and relations[0].kind == "equals":
+            self._remember(name, sides)
+
+    def _side(self, tokens: list[Token]) -> Side | None:
+        # A dash that stands apart is as likely punctuation as a sign.
+        if len(tokens) > 1 and tokens[0].kind == "-" and self._text[tokens[0].end].isspace():
+            return None
+        value = evaluate(tokens, self._names)
+        return None if value is None else Side(tokens, value)
+
+    def _is_unfinished(self, name: str, formula: list[Token]) -> bool:
+        if not self._unfinished or self._unfinished[0] != name:
+            return False
+        between = self._text[self._unfinished[1].end : formula[0].start]
+        return len(between) < _NEARBY and len(re.findall(r"(?<!\\)\b[A-Za-z]+", between)) <= 2
+
+    def _starts_cleanly(self, side: Side, relation: Token) -> bool:
+        before = self._text[max(0, side.start - _NEARBY) : side.start]
+        if side.is_number:  # "12 = 3 * 4" is a claim, and "the cost of 12 = 3 * 4" is a label.
+            return not side.units and bool(re.search(r"(?:^|\n|\\[(\[]|[.:] ) *$", before))
+        if _PREPOSITION.search(before):
+            # "the cost of 2 shirts + 3 hats = 50" adds up no numbers.
+            listing = "*" not in side.shape and side.units and "$" not in side.units
+            if relation.text.startswith("is") or (listing and "total of" not in before):
+                return False
+        return not _OPERATES_ON.search(before)
+
+    def _ends_cleanly(self, side: Side) -> bool:
+        after = self._text[side.end : side.end + _NEARBY]
+        # "2 hours and 30 minutes" is one amount.
+        rest = _SMALLER_UNIT.match(after)
+        if rest and side.tokens[-1].units:
+            large, small = unit_named(side.tokens[-1].units[0]), unit_named(rest[1])
+            if large and small and large.size > small.size:
+                return False
+        return not _GOES_ON.match(after)
+
+    def _remember(self, name: str, sides: list[Side | None]) -> None:
+        """Keeps a value that was worked out. One that was only stated may be a case or a guess."""
+        self._names.pop(name, None)
+        last = sides[-1]
+        if last and last.is_number and any(side and not side.is_number for side in sides):
+            self._names[name] = last.value
+        elif last and len(name) > 1 and not (last.is_number or last.is_fraction):
+            self._unfinished = name, last
+
+
+def _split(formula: list[Token]) -> tuple[list[list[Token]], list[Token]]:
+    parts: list[list[Token]] = [[]]
+    relations = []
+    for token in formula:
+        if token.kind in RELATIONS:
+            parts.append([])
+            relations.append(token)
+        else:
+            parts[-1].append(token)
+    return parts, relations
+
+
+def _is_claim(left: Side, relation: Token, right: Side, *, first: bool) -> bool:
+    if "name" in right.shape or left.shape == "name":
+        return False
+    if left.is_number:  # "1 hour = 60 minutes" is a fact about units.
+        plain = relation.text == "=" and left.shape == "n" and not right.units
+        return first and plain and not (right.is_number or right.is_fraction)
+    if left.is_fraction and left.units:  # So is "1/2 cup = 8 tablespoons".
+        same_units = left.tokens[-1].units == right.tokens[-1].units
+        return same_units or not left.tokens[-1].units or bool(left.numbers[0].units)
+    if relation.text.lstrip(", ").startswith(("is", "which is")):
+        return (right.is_number or right.is_fraction) and not left.is_fraction
+    # "2 adults + 3 children = $40" adds up prices that it does not show.
+    priced = "$" in right.units and "$" not in left.units and set(left.shape) == set("n+")
+    return not (priced and left.units and not any(map(unit_named, left.units)))
