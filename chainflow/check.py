@@ -2,11 +2,10 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, model_validator
-
-from chainflow.fields import Expression, Function, ModelName, Pattern, Schema, Template
+from chainflow.fields import Function, ModelName, Options, Pattern, Schema, setting
+from chainflow.templates import Expression, Template
 
 __all__ = [
     "Check",
@@ -21,6 +20,7 @@ __all__ = [
     "Verdict",
     "Vote",
     "Watcher",
+    "setting",
 ]
 
 
@@ -104,20 +104,8 @@ Watcher = Callable[[str, bool], Repair | None]
 """Given (the reply so far, whether it is finished) after each token, so it must be quick."""
 
 
-class Check(BaseModel):
+class Check(Options):
     """A test of a step's result. The fields of a subclass are its settings in YAML."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-    shorthand: ClassVar[str | None] = None
-    """The field that `name: VALUE` sets, when VALUE is not a mapping."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _expand_shorthand(cls, settings: Any) -> Any:
-        if cls.shorthand and not isinstance(settings, dict):
-            return {cls.shorthand: settings}
-        return settings
 
     def run(self, subject: Subject) -> Verdict | Awaitable[Verdict]:
         """Judge the subject. A plain `def` runs in a thread, an `async def` on the event loop."""

@@ -1,0 +1,15 @@
+"""Prompts and expressions: sandboxed Jinja in which data stays data and numbers are exact."""
+
+from chainflow.templates.compiled import Code, Expression, Quoted, Template
+from chainflow.templates.environment import Absent, EvaluationError, SkipError, skipped
+
+__all__ = [
+    "Absent",
+    "Code",
+    "EvaluationError",
+    "Expression",
+    "Quoted",
+    "SkipError",
+    "Template",
+    "skipped",
+]

@@ -1,0 +1,220 @@
+"""Templates and expressions, compiled once, with the names that they refer to."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Self
+
+from jinja2 import TemplateSyntaxError, meta, nodes
+from jinja2.parser import Parser
+from jinja2.runtime import Context
+from pydantic_core import core_schema
+
+from chainflow.errors import HintError, suggest
+from chainflow.templates.environment import (
+    ENVIRONMENT,
+    EvaluationError,
+    SkipError,
+    as_data,
+    as_text,
+)
+from chainflow.templates.filters import FILTERS, FUNCTIONS
+
+# Calls are renamed, so that a step called `sum` can still call sum().
+_CALLED = "_function_"
+_CONSTANTS = {"null": None} | {_CALLED + name: function for name, function in FUNCTIONS.items()}
+
+
+class _Inserted(str):
+    """Text that came from a value rather than from the template's author."""
+
+    def __str__(self) -> Self:
+        return self
+
+
+ENVIRONMENT.filters.update(FILTERS)
+ENVIRONMENT.finalize = lambda value: _Inserted(as_text(value))
+
+
+class Quoted(str):
+    """A quoted item of a YAML list. In an expression it is text, as it would be in Jinja."""
+
+
+class Code:
+    """What templates and expressions share. Both can be the type of a pydantic field."""
+
+    _json_types: ClassVar[list[str]]
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        try:
+            tree = self._parse(source)
+            _adapt(tree)
+            tree.set_environment(ENVIRONMENT)
+            used = meta.find_undeclared_variables(tree)
+            self._render = ENVIRONMENT.from_string(tree).root_render_func
+        except TemplateSyntaxError as error:
+            raise HintError(str(error.message), self._syntax_hint()) from None
+        except (RecursionError, SyntaxError, MemoryError):  # Python's limits on compiled code
+            raise HintError("this is nested too deeply to compile") from None
+        self.names = frozenset(used - _CONSTANTS.keys())
+        self.paths = tuple({path: None for path in _paths(tree) if path[0] in self.names})
+        """Each reference with the fields read from it: `a.b.c` is ("a", "b", "c")."""
+        self._constants = {name: _CONSTANTS[name] for name in used - self.names}
+        self._literals = {node.data for node in tree.find_all(nodes.TemplateData)}
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.source!r})"
+
+    def _parse(self, source: str) -> nodes.Template:
+        raise NotImplementedError
+
+    def _syntax_hint(self) -> str:
+        raise NotImplementedError
+
+    def _run(self, scope: Mapping[str, Any]) -> tuple[list[str], Any]:
+        """The pieces of text that the code writes, and the value that it computes."""
+        names = {**scope, **self._constants} if self._constants else scope
+        context = Context(ENVIRONMENT, names, None, {})  # type: ignore[arg-type]
+        try:
+            return list(self._render(context)), as_data(context.vars.get("_result"))
+        except SkipError:
+            raise
+        except Exception as error:
+            code = " ".join(self.source.split())
+            raise EvaluationError(f"{error}, in `{code[:80]}{'…' * (len(code) > 80)}`") from error
+
+    @classmethod
+    def from_setting(cls, setting: Any) -> Self:
+        raise NotImplementedError
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(
+            lambda setting: setting if isinstance(setting, cls) else cls.from_setting(setting)
+        )
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, *_: Any) -> dict[str, Any]:
+        return {"type": cls._json_types}
+
+
+class Template(Code):
+    """Text with `{{ ... }}` in it."""
+
+    _json_types: ClassVar = ["string"]
+
+    @classmethod
+    def from_setting(cls, setting: Any) -> Self:
+        if not isinstance(setting, str):
+            raise HintError("this must be text", "put it in quotes, or in a block after `|`")
+        return cls(setting)
+
+    def render(self, scope: Mapping[str, Any]) -> str:
+        return "".join(self._run(scope)[0])
+
+    def pieces(self, scope: Mapping[str, Any]) -> list[tuple[str, bool]]:
+        """The rendered text in pieces, each with whether the template's author wrote it."""
+        return [
+            (piece, not isinstance(piece, _Inserted) and piece in self._literals)
+            for piece in self._run(scope)[0]
+        ]
+
+    @property
+    def opening(self) -> str:
+        """The fixed words that the template begins with, up to the end of their line."""
+        return re.split(r"\{[{%#]|\n", self.source.lstrip(), maxsplit=1)[0].rstrip()
+
+    def _parse(self, source: str) -> nodes.Template:
+        return ENVIRONMENT.parse(source)
+
+    def _syntax_hint(self) -> str:
+        return "a value goes in {{ }}; literal {{, {% or {# goes in {% raw %}...{% endraw %}"
+
+
+class Expression(Code):
+    """A bare Jinja expression, or a YAML list or mapping of them."""
+
+    _json_types: ClassVar = ["string", "number", "boolean", "null", "array", "object"]
+
+    @classmethod
+    def from_setting(cls, setting: Any) -> Self:
+        return cls(_expression_source(setting))
+
+    def evaluate(self, scope: Mapping[str, Any]) -> Any:
+        return self._run(scope)[1]
+
+    def _parse(self, source: str) -> nodes.Template:
+        parser = Parser(ENVIRONMENT, source, state="variable")
+        expression = parser.parse_expression()
+        if not parser.stream.eos:
+            parser.fail(f"unexpected '{parser.stream.current.value}' in an expression")
+        assignment = nodes.Assign(nodes.Name("_result", "store"), expression)
+        return nodes.Template([assignment]).set_lineno(1)  # type: ignore[return-value]
+
+    def _syntax_hint(self) -> str:
+        if "{{" in self.source:
+            return "this is an expression, not a template: leave out {{ }}, and join text with ~"
+        if re.search(r"[^=!<>]=[^=]", self.source):
+            return "compare with ==, not ="
+        return "this is an expression, so fixed text needs inner quotes: '\"like this\"'"
+
+
+def _expression_source(setting: Any) -> str:
+    if isinstance(setting, list):
+        return "[" + ", ".join(f"({_expression_source(item)})" for item in setting) + "]"
+    if isinstance(setting, dict):
+        pairs = (f"{key!r}: ({_expression_source(item)})" for key, item in setting.items())
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(setting, Quoted):
+        return repr(setting)
+    if setting is None or isinstance(setting, int | float):
+        return json.dumps(setting)
+    return str(setting)
+
+
+def _adapt(tree: nodes.Template) -> None:
+    """Refuse what Jinja would only trip over at run time, and point calls at our functions."""
+    for node in list(tree.find_all(nodes.Node)):
+        if isinstance(node, nodes.Filter | nodes.Test):
+            is_filter = isinstance(node, nodes.Filter)
+            known = ENVIRONMENT.filters if is_filter else ENVIRONMENT.tests
+            if node.name not in known:
+                kind = "filter" if is_filter else "test"
+                raise HintError(f"unknown {kind} '{node.name}'", suggest(node.name, known))
+        elif isinstance(node, nodes.Include | nodes.Extends | nodes.Import | nodes.FromImport):
+            raise HintError("a template cannot load other templates")
+        elif isinstance(node, nodes.Call):
+            if isinstance(node.node, nodes.Name) and node.node.name in FUNCTIONS:
+                node.node.name = _CALLED + node.node.name
+        elif isinstance(node, nodes.Concat):  # `~` would write Python's repr
+            node.nodes = [
+                nodes.Filter(part, "string", [], [], None, None, lineno=node.lineno)
+                for part in node.nodes
+            ]
+
+
+def _paths(node: nodes.Node) -> Iterator[tuple[str, ...]]:
+    if isinstance(node, nodes.Call) and (method := _path(node.node)):
+        yield method[:-1] or method  # in `order.keys()`, keys is not a field
+        children = node.iter_child_nodes(exclude=("node",))
+    elif path := _path(node):
+        yield path
+        return
+    else:
+        children = node.iter_child_nodes()
+    for child in children:
+        yield from _paths(child)
+
+
+def _path(node: nodes.Node) -> tuple[str, ...] | None:
+    if isinstance(node, nodes.Name):
+        return (node.name,)
+    if isinstance(node, nodes.Getattr):
+        field = node.attr
+    elif isinstance(node, nodes.Getitem) and isinstance(getattr(node.arg, "value", None), str):
+        field = node.arg.as_const()
+    else:
+        return None
+    owner = _path(node.node)
+    return owner and (*owner, field)

@@ -1,0 +1,80 @@
+"""The one Jinja environment, and how it differs from stock Jinja."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from jinja2 import ChainableUndefined, StrictUndefined, TemplateRuntimeError, Undefined
+from jinja2.runtime import Context
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from chainflow.errors import ChainflowError, suggest
+from chainflow.templates.arithmetic import OPERATORS, calculate
+from chainflow.values.exact import to_plain, to_text
+
+
+class EvaluationError(ChainflowError):
+    """A template or an expression broke on the values of one row."""
+
+
+class SkipError(TemplateRuntimeError):
+    """The value of a skipped step was needed."""
+
+
+class _Missing(ChainableUndefined, StrictUndefined):
+    """Any use is an error, but `a.b.c | default(x)` works wherever the chain breaks."""
+
+    __slots__ = ()
+
+
+class Absent(_Missing):
+    """Undefined, but false in a test, so that `{% if previous %}` works on the first item."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> bool:  # type: ignore[override]
+        return False
+
+
+def skipped(step: str) -> Undefined:
+    """What stands in for the value of a step that has none."""
+    return _Missing(hint=f"the step '{step}' has no value", exc=SkipError)
+
+
+def as_data(value: Any) -> Any:
+    """The JSON value of a Jinja result. Unlike `to_plain`, it keeps numbers exact."""
+    if isinstance(value, Undefined):
+        value._fail_with_undefined_error()
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        to_plain(value)  # refuses infinity and NaN
+        return value
+    if isinstance(value, Mapping):
+        return {as_text(key): as_data(item) for key, item in value.items()}
+    if isinstance(value, Iterable):
+        return [as_data(item) for item in value]
+    raise TypeError("the result is a function, not a value: is a field missing, or a '()'?")
+
+
+def as_text(value: Any) -> str:
+    return to_text(as_data(value))
+
+
+class _Environment(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset(OPERATORS)
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        return calculate(operator, left, right)
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        if isinstance(obj, dict):
+            if attribute in obj:  # the data, before any method of the same name
+                return obj[attribute]
+            if not hasattr(obj, attribute):
+                hint = suggest(attribute, map(str, obj))
+                return self.undefined(f"there is no field '{attribute}'; {hint}".rstrip("; "))
+        return super().getattr(obj, attribute)
+
+
+ENVIRONMENT = _Environment(undefined=_Missing, keep_trailing_newline=True, optimized=False)
+ENVIRONMENT.globals.clear()  # so that a step may be called `range` or `dict`

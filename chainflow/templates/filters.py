@@ -1,0 +1,109 @@
+"""The filters and functions that chainflow adds to Jinja, or replaces."""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from jinja2 import Undefined
+from jinja2.filters import make_attrgetter
+from jinja2.sandbox import safe_range
+from jinja2.utils import Namespace
+
+from chainflow.templates.arithmetic import calculate, round_exactly
+from chainflow.templates.environment import ENVIRONMENT, as_data, as_text
+from chainflow.values.exact import from_fraction, is_number, to_fraction
+from chainflow.values.types import Number
+
+_BREAKS = (("\n\n",), ("\n", ". ", "! ", "? ", "。"), (" ",))
+
+
+def chunks(text: str, size: int) -> list[str]:
+    """Split text into pieces of at most `size` characters, at paragraphs or sentences if it can."""
+    if not isinstance(size, int) or size < 1:
+        raise ValueError("the size of a chunk is a whole number of characters, from 1")
+    text = as_text(text)
+    pieces, start = [], 0
+    while start < len(text):
+        window = text[start : start + size + 1]  # one more, to see a space just past the end
+        length = len(window) if len(window) <= size else _best_break(window, size)
+        pieces.append(window[:length].strip())
+        start += length
+    return [piece for piece in pieces if piece]
+
+
+def _best_break(window: str, size: int) -> int:
+    for marks in _BREAKS:
+        ends = [at + len(mark.rstrip()) for mark in marks if (at := window.rfind(mark)) >= 0]
+        shortest = 1 if marks == (" ",) else max(1, size // 3)
+        if usable := [end for end in ends if shortest <= end <= size]:
+            return max(usable)
+    return size
+
+
+def _pluck(items: Iterable[Any], attribute: str | int | None) -> Iterable[Any]:
+    return items if attribute is None else map(make_attrgetter(ENVIRONMENT, attribute), items)
+
+
+def _sum(items: Iterable[Any], attribute: str | int | None = None, start: Any = 0) -> Any:
+    for item in _pluck(items, attribute):
+        start = calculate("+", start, item)
+    return start
+
+
+def _join(items: Iterable[Any], d: str = "", attribute: str | int | None = None) -> str:
+    return d.join(map(as_text, _pluck(items, attribute)))
+
+
+def _abs(value: Any) -> Any:
+    return from_fraction(abs(to_fraction(value))) if is_number(value) else abs(as_data(value))
+
+
+def _float(value: Any, default: Any = None) -> Any:
+    """Jinja's own gives 0 for text that it cannot read, "1,440" included."""
+    try:
+        return int(value) if isinstance(value, bool) else Number().accept(as_data(value))
+    except ValueError:
+        if default is None:
+            raise
+        return default
+
+
+def _int(value: Any, default: Any = None) -> int:
+    return int(_float(value, default))
+
+
+def _round(value: Any, precision: int = 0, method: str = "common") -> int | float:
+    if isinstance(value, Undefined):
+        value._fail_with_undefined_error()
+    return round_exactly(value, precision, method)
+
+
+def _tojson(value: Any, indent: int | None = None) -> str:
+    """Jinja's own escapes for HTML, which a model should not have to read."""
+    return json.dumps(as_data(value), ensure_ascii=False, indent=indent)
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "abs": _abs,
+    "chunks": chunks,
+    "float": _float,
+    "int": _int,
+    "join": _join,
+    "round": _round,
+    "string": as_text,
+    "sum": _sum,
+    "tojson": _tojson,
+}
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "abs": _abs,
+    "dict": dict,
+    "len": len,
+    "max": max,
+    "min": min,
+    "namespace": Namespace,
+    "range": safe_range,
+    "round": _round,
+    "sum": _sum,
+    "zip": zip,
+}

@@ -1,0 +1,35 @@
+"""When two answers are the same answer. Votes and checks share this one rule."""
+
+import re
+from collections.abc import Hashable
+from typing import Any
+
+from chainflow.values.exact import is_number
+from chainflow.values.numbers import parse_number
+
+_IDENTIFIER = re.compile(r"0\d")  # 007 names something; it is not the number 7
+
+
+def answer_key(value: Any) -> Hashable:
+    """A key that is equal for equal answers.
+
+    Numbers compare by value, also when the whole answer is a number written as text. Text
+    ignores case, spacing and a closing full stop. Objects ignore the order of their keys.
+    """
+    if isinstance(value, str) and not _IDENTIFIER.match(value.strip()):
+        number = parse_number(value)
+        if number is not None:
+            return float(number) if number.denominator != 1 else number.numerator
+    return _key(value)
+
+
+def _key(value: Any) -> Hashable:
+    if isinstance(value, str):
+        return " ".join(value.casefold().split()).removesuffix(".")
+    if is_number(value):
+        return value
+    if isinstance(value, dict):
+        return frozenset((key, _key(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return ("list", *map(_key, value))
+    return (value,)  # wrapped, because True == 1
