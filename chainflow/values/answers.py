@@ -25,7 +25,8 @@ _MARK = re.compile(
 )
 _BRACE = re.compile(r"\\.|[{}]")
 _SENTENCE_END = re.compile(
-    r"(?:(?<!\b[DM]r)(?<!\bMrs)(?<!\bMs)(?<!\bapprox)(?<!\b[a-z]\.[a-z])\.|[!?])[*\"”]{0,3}\s|\n"
+    r"(?:\.(?<!\b(?:Dr|Mr|Ms|St|Mt)\.)(?<!\bMrs\.)(?<!\bapprox\.)(?<!\b\w\.[A-Za-z]\.)"
+    r"(?<!\b[A-Z]\. [A-Z]\.)(?!(?<=\b[A-Z]\.) [A-Z]\.)|[!?])[*\"”]{0,3}\s|\n"
 )
 _COURTESY = re.compile(
     r"\W*+(?:(?:i )?hope|let me know|(?:please )?feel free|thank|if you have any|is there any)",
@@ -57,8 +58,9 @@ _FORMULA_BEFORE = re.compile(
 _FORMULA_AFTER = re.compile(
     rf"\)? ?(?:{_OPERATOR}|x |plus|minus|times|to) ?[-(\\$]*[\d.]*\d"
     rf"| ?(?:{_OPERATOR}) ?[a-z]\b(?<!/[hsgml])| ?(?:\\pi|π|\\sqrt|√|\^|=)|[,:]\d|[a-fi-knp-rt-z]\b"
-    r"|(?:st|nd|rd|th)\b|-[a-z]|[²³¼-¾⅐-⅞]| (?:divided|multiplied) by"
+    rf"| ?(?:{_OPERATOR})$|(?:st|nd|rd|th)\b|-[a-z]|[²³¼-¾⅐-⅞]| (?:divided|multiplied) by"
 )
+_UNSOLVED = re.compile(r"(?:\d[a-z]\b|\b[a-z] ?[-+*^]|[-+*] ?[a-z]\b)[^=,]{0,40}=")
 _DENIED = re.compile(r"(?:\bnot|n't|≠)(?: be| equal(?: to)?)? $")
 _EQUALS = re.compile(r"(?:[=≈]|\\approx|\bequals|\bequal to) ?$")
 _COPULA = re.compile(
@@ -152,7 +154,8 @@ def _is_heading(rest: str) -> bool:
 
 
 def _opens_working(sentence: str, rest: str) -> bool:
-    return len(sentence.split()) > 3 and "=" in rest.partition(sentence)[2]
+    working = re.split("(?i)check|verif|explanation", rest.partition(sentence)[2])[0]
+    return len(sentence.split()) > 3 and "=" in working
 
 
 def _braced(text: str) -> str:
@@ -177,13 +180,9 @@ def _closing_sentence(text: str) -> str:
     """The last sentence but for courtesies. A question concludes nothing."""
     for sentence in reversed(list(_sentences(text))):
         if not _COURTESY.match(sentence):
-            unfinished = sentence.endswith("?") or _MARK.search(sentence[-_NEARBY:] + "\n")
-            return "" if unfinished and not _has_content(sentence) else _LABEL.sub("", sentence)
+            cut_off = any(not mark.content for mark in _marks(sentence))
+            return "" if cut_off or sentence.endswith("?") else _LABEL.sub("", sentence)
     return ""
-
-
-def _has_content(sentence: str) -> bool:
-    return not sentence.endswith("?") and any(mark.content for mark in _marks(sentence))
 
 
 def _plain(text: str) -> str:
@@ -231,6 +230,8 @@ def _sentence_number(sentence: str) -> Fraction | None:
         return None
     sentence = _CONSEQUENCE.split(_REASON.split(sentence)[0])[-1]
     sentence = _CONDITION.sub("", sentence)
+    if sentence.count("=") == 1 and _UNSOLVED.search(sentence):
+        return None
     results = [number for number in _numbers(sentence) if _is_result(sentence, number)]
     if computed := [number for number in results if _before(_EQUALS, sentence, number.start)]:
         return _only(number.value for number in computed)

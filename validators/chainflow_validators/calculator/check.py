@@ -4,7 +4,7 @@ from fractions import Fraction
 
 from chainflow.check import Check, Expression, Subject, Verdict, Watcher
 from chainflow.values.answers import marked_number
-from chainflow.values.numbers import parse_number
+from chainflow.values.exact import is_number, to_fraction, to_text
 from chainflow_validators.calculator.claims import find_claims
 from chainflow_validators.calculator.conclusion import contradiction
 from chainflow_validators.calculator.grounding import ungrounded
@@ -26,7 +26,7 @@ class Calculator(Check):
         text, claims = subject.text, []
         for claim in find_claims(text):
             if slip := find_slip(claim):
-                # Ending at the stated result keeps the span on the line that is wrong.
+                # The span starts on the line of the stated result, which is the wrong one.
                 same_line = "\n" not in text[claim.left.start : claim.right.start]
                 start = claim.left.start if same_line else claim.right.start
                 return Verdict("fail", slip.describe(text), (start, claim.right.end))
@@ -37,7 +37,7 @@ class Calculator(Check):
             return Verdict("abstain", "the text has no arithmetic to check")
         failure = None
         if self.grounded is not None:
-            failure = ungrounded(text, claims, self.grounded.evaluate(subject.scope))
+            failure = ungrounded(text, claims, to_text(self.grounded.evaluate(subject.scope)))
         if not failure and (conclusion := _conclusion(subject)) is not None:
             failure = contradiction(text, claims, conclusion)
         return failure or Verdict("pass")
@@ -48,6 +48,6 @@ class Calculator(Check):
 
 def _conclusion(subject: Subject) -> Fraction | None:
     """The number that was read from the working, or else one that the text marks as its answer."""
-    if not subject.reasoning or isinstance(subject.value, str):
-        return marked_number(subject.text)
-    return parse_number(str(subject.value))
+    if subject.reasoning and is_number(subject.value):
+        return to_fraction(subject.value)
+    return marked_number(subject.text) if isinstance(subject.value, str) else None

@@ -24,18 +24,18 @@ _NOT_ASSERTED = re.compile(
 )
 # Words that belong to the left side: "twice 3 + 4", "Day 1 + 5".
 _OPERATES_ON = re.compile(
-    r"(?:\b(?:twice|double|triple|half|than|by|negative|times|from|root|squared?|cubed?"
-    r"|(?:half|thirds?|quarters?|[a-z]+ths?|root|square|cube|average|mean|remainder|digits?"
-    r"|floor|ceiling|part|reciprocal|inverse|absolute value|percent) of(?: the)?"
-    r"|(?<!per )(?<!each )(?<!a )(?:day|week|month|year|step|pages?|case|level|round|grade))|% of)"
-    r"[ $\\(]+$",
+    r"(?:\b(?:twice|double|triple|half|than|negative|times|root|squared?|cubed?"
+    r"|(?:half|thirds?|quarters?|(?:four|fif|six|seven|eigh|nin|ten)ths?|root|square|cube|average"
+    r"|mean|remainder|digits?|floor|ceiling|part|reciprocal|inverse|absolute value) of(?: the)?"
+    r"|(?:multiply|divide|add|subtract)(?:ing)? (?:\S+ ){1,3}(?:by|to|from))[ $\\(]+"
+    r"|\b(?<!per )(?<!each )(?<!a )(?<!the )(?:day|week|month|year|step|pages?|case|grade) )$",
     re.IGNORECASE,
 )
 # "is" states a result only if the formula is its subject, unlike in "the last digit of 2^10 is 4".
 _PREPOSITION = re.compile(r"\b(?:of|in|by|to|for|from|with|at|on|than|into|and)[ $\\(]+$")
 # Words that make the right side something other than the result.
 _GOES_ON = re.compile(
-    r"[ $\\)]*+(?:(?:more|less|fewer|greater|times|away|short)\b(?: than| as| from| of)"
+    r"[ $\\)]*+(?:(?:more|less|fewer|greater|away|short) (?:than|from|of) [$\\(]*\d|times as"
     r"|squared|cubed|raised|to the (?:power|\d)|out of|halves|thirds?\b"
     r"|(?<=\d)ths?\b|(?:four|fif|six|seven|eigh|nin|ten|hundred)ths\b|and (?:a half|\d+/\d))"
 )
@@ -128,8 +128,7 @@ class _Reader:
         name = parts[0][0].text if [token.kind for token in parts[0]] == ["name"] else None
         sides = [self._side(part) for part in parts]
         if name:
-            # "Total = 4 + 1. Total = 5." is one chain, told in two sentences.
-            sides[0] = self._unfinished[1] if self._is_unfinished(name, formula) else None
+            sides[0] = self._unfinished_side(name, formula[0].start)
         elif sides[0] and not self._starts_cleanly(sides[0], relations[0]):
             sides[0] = None
         if sides[-1] and not self._ends_cleanly(sides[-1]):
@@ -151,11 +150,13 @@ class _Reader:
         value = evaluate(tokens, self._names)
         return None if value is None else Side(tokens, value)
 
-    def _is_unfinished(self, name: str, formula: list[Token]) -> bool:
+    def _unfinished_side(self, name: str, position: int) -> Side | None:
+        """In "Total = 4 + 1. Total = 5." one chain is told in two sentences."""
         if not self._unfinished or self._unfinished[0] != name:
-            return False
-        between = self._text[self._unfinished[1].end : formula[0].start]
-        return len(between) < _NEARBY and len(re.findall(r"(?<!\\)\b[A-Za-z]+", between)) <= 2
+            return None
+        side = self._unfinished[1]
+        words_between = re.findall(r"(?<!\\)\b[A-Za-z]+", self._text[side.end : position])
+        return side if len(words_between) <= 2 else None
 
     def _starts_cleanly(self, side: Side, relation: Token) -> bool:
         before = self._text[max(0, side.start - _NEARBY) : side.start]
@@ -163,7 +164,7 @@ class _Reader:
             return not side.units and bool(re.search(r"(?:^|\n|\\[(\[]|[.:] ) *$", before))
         if _PREPOSITION.search(before):
             # "the cost of 2 shirts + 3 hats = 50" adds up no numbers.
-            listing = "*" not in side.shape and side.units and "$" not in side.units
+            listing = _adds_unlike_things(side)
             if relation.text.startswith("is") or (listing and "total of" not in before):
                 return False
         return not _OPERATES_ON.search(before)
@@ -212,5 +213,10 @@ def _is_claim(left: Side, relation: Token, right: Side, *, first: bool) -> bool:
     if relation.text.lstrip(", ").startswith(("is", "which is")):
         return (right.is_number or right.is_fraction) and not left.is_fraction
     # "2 adults + 3 children = $40" adds up prices that it does not show.
-    priced = "$" in right.units and "$" not in left.units and set(left.shape) == set("n+")
-    return not (priced and left.units and not any(map(unit_named, left.units)))
+    return not ("$" in right.units and _adds_unlike_things(left))
+
+
+def _adds_unlike_things(side: Side) -> bool:
+    things = {number.units[:1] for number in side.numbers}
+    counted = all(thing and not unit_named(thing[0]) for thing in things)
+    return counted and len(things) > 1 and set(side.shape) == set("n+")

@@ -1,9 +1,8 @@
 """Checks that every operand comes from a source text or from an earlier result."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any
 
 from chainflow.check import Verdict
 from chainflow.values.numbers import find_numbers, find_spelled_numbers, parse_number
@@ -14,6 +13,8 @@ from chainflow_validators.calculator.units import conversions, unit_named
 
 _PARTS = {"half": 2, "halve": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6}
 _PARTS |= {"seventh": 7, "eighth": 8, "ninth": 9, "tenth": 10}
+
+_LONG_DECIMAL = 10**6
 
 # What a text implies by its words. A pattern with two parts needs both.
 _IMPLIED = {
@@ -39,9 +40,9 @@ _IMPLIED = {
 }
 
 
-def ungrounded(text: str, claims: list[Claim], source: Any) -> Verdict | None:
+def ungrounded(text: str, claims: list[Claim], source: str) -> Verdict | None:
     """A failure at the first operand that has no origin."""
-    known = _known_numbers("\n".join(_texts(source)))
+    known = _known_numbers(source)
     rewritten = None
     for claim in claims:
         # A side that only rewrites the one before it, as in `2 * 3 + 4 = 6 + 4`, adds no operand.
@@ -75,16 +76,6 @@ def _strangers(side: Side, known: set[Fraction]) -> Iterator[Token]:
             yield number
 
 
-def _texts(source: Any) -> Iterator[str]:
-    if isinstance(source, Mapping):
-        source = list(source.values())
-    if isinstance(source, list | tuple):
-        for item in source:
-            yield from _texts(item)
-    else:
-        yield str(source)
-
-
 def _known_numbers(source: str) -> set[Fraction]:
     source = source.lower()
     numbers = [*find_numbers(source), *find_spelled_numbers(source)]
@@ -113,9 +104,11 @@ def _rescaled(value: Fraction, ending: str) -> set[Fraction]:
     """Other ways to write an amount, given its last character and the text after that."""
     if re.match(r"%|. percent", ending):
         return {value / 100, 1 + value / 100, 1 - value / 100, 100 + value, 100 - value}
-    word = match[1] if (match := re.match(r".[ -]([a-z]+)", ending)) else ""
-    if word == "and" and ending.endswith(" and a half", 0, 12):
+    if re.match(r". and a half", ending):
         return {value + Fraction(1, 2)}
+    if value.denominator > _LONG_DECIMAL:  # 0.16666666666666666 is also 1/6 and 0.17.
+        return {value.limit_denominator(1000), *(round(value, places) for places in range(2, 7))}
+    word = match[1] if (match := re.match(r".[ -]([a-z]+)", ending)) else ""
     if parts_in_whole := _PARTS.get(word.removesuffix("s")):
         return {value / parts_in_whole}
     unit = unit_named(word)

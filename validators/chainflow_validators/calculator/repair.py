@@ -11,15 +11,12 @@ from chainflow_validators.calculator.slips import Slip, decimals, find_slip
 
 # Until its clause ends, a result can still grow: `= 6 hours + 2 hours`, `= 3, remainder 1`.
 # A full stop after a digit may be a decimal point, and one after a short word an abbreviation.
-_CHECKPOINT = re.compile(
-    r"\n|\.\s(?=[^-+*/×=])|(?<=\d\.)\s|[!?;]\s|(?<=[a-z]{4})[.!]|\\\]|>>|, (?:so|then)\s"
-)
+_CLAUSE_END = r"\n|(?<=\d)\.\s|\.\s(?=[^-+*/×=])|(?<=[a-z]{4})[.!]|[!?;]\s|\\\]|, (?:so|then)\s"
+_CHECKPOINT = re.compile(rf"(?P<clause>{_CLAUSE_END})|>>")
 _LONGEST_CHECKPOINT = len(", then ")
-_RELATION = re.compile(r"[=≈]|approx|equal|\bis\b")
+_RESULT = re.compile(r"(?:[=≈]|approx|equals|equal to|\bis )[^\d.]{0,30}\.?\d")
 _DIGIT = re.compile(r"\d")
 
-# A claim may begin in an earlier sentence or line. This much is read again for its sake.
-_CONTEXT = 300
 _MAX_EXACT_DECIMALS = 6
 _SHOWN_DIGITS = 3
 
@@ -29,39 +26,44 @@ class Repairer:
 
     def __init__(self) -> None:
         self._searched = 0
-        self._judged = 0
+        self._clause = 0
+        """Where the clause that is being written starts."""
+        self._context = 0
+        """Where the last clause with a number starts, since a claim may carry on from there."""
         self._repairs_at: Counter[int] = Counter()
 
     def __call__(self, text: str, finished: bool) -> Repair | None:
-        end = len(text) if finished else self._newest_checkpoint(text)
-        if end is None:
-            return None
-        start, self._judged = self._judged, end
-        if not _DIGIT.search(text, start, end):
-            return None
-        repair = self._first_repair(text, start, end)
-        if repair:
-            self._searched = self._judged = repair.start
-        return repair
+        start = max(self._clause, self._searched - _LONGEST_CHECKPOINT)
+        searched, self._searched = self._searched, len(text)
+        for checkpoint in _CHECKPOINT.finditer(text, start):
+            end = checkpoint.end()
+            if checkpoint["clause"]:
+                repair = self._end_clause(text, end)
+            elif end > searched and (opening := text.rfind("<<", self._clause, end)) >= 0:
+                repair = self._first_repair(text, opening, end)
+            else:
+                continue
+            if repair:
+                return repair
+        return self._end_clause(text, len(text)) if finished else None
 
-    def _newest_checkpoint(self, text: str) -> int | None:
-        start = max(self._judged, self._searched - _LONGEST_CHECKPOINT)
-        self._searched = len(text)
-        ends = [match.end() for match in _CHECKPOINT.finditer(text, start)]
-        return ends[-1] if ends else None
+    def _end_clause(self, text: str, end: int) -> Repair | None:
+        has_result = _RESULT.search(text, self._clause, end)
+        if has_result and (repair := self._first_repair(text, self._context, end)):
+            return repair
+        if _DIGIT.search(text, self._clause, end):
+            self._context = self._clause
+        self._clause = end
+        return None
 
     def _first_repair(self, text: str, start: int, end: int) -> Repair | None:
-        offset = _context_start(text, start)
-        window = text[offset:end]
-        if not _RELATION.search(window):
-            return None
+        window = text[start:end]
         for claim in find_claims(window):
-            stated = claim.right
-            if offset + stated.end <= start or not (slip := find_slip(claim)):
+            slip = find_slip(claim) if start + claim.right.end > self._clause else None
+            if not slip or not (written := _right_result(slip, window)):
                 continue
-            if not (written := _right_result(slip, window)):
-                continue
-            first, last = (offset + position for position in _result_span(stated))
+            first, last = (start + position for position in _result_span(claim.right))
+            self._searched = first
             self._repairs_at[first] += 1
             if self._repairs_at[first] == 1:
                 return Repair(first, last, written, slip.describe(window))
@@ -69,16 +71,6 @@ class Repairer:
                 # The model added digits to the first repair, so this one closes the clause too.
                 return Repair(first, end, written + text[last:end], slip.describe(window))
         return None
-
-
-def _context_start(text: str, position: int) -> int:
-    """The start of a line or a sentence some way before the position."""
-    if position <= _CONTEXT:
-        return 0
-    limit = position - _CONTEXT
-    return (
-        max(text.rfind(ending, max(0, limit - 10 * _CONTEXT), limit) for ending in ("\n", ". ")) + 1
-    )
 
 
 def _result_span(stated: Side) -> tuple[int, int]:
@@ -117,10 +109,10 @@ def _right_result(slip: Slip, text: str) -> str | None:
 
 
 def _decimal(value: Fraction, *, money: bool) -> str:
-    """Exact if that is short. Otherwise two decimals, or more where a small value needs them."""
+    """Exact if that is short. Otherwise cents or four decimals, and more for a small value."""
     if (value * 10**_MAX_EXACT_DECIMALS).denominator == 1:
         return format_number(value)
-    places = 2
+    places = 2 if money else 4
     while value * 10**places < (1 if money else 10 ** (_SHOWN_DIGITS - 1)):
         places += 1
     whole, _, fraction = format_number(round(value, places)).partition(".")

@@ -18,7 +18,8 @@ _MAX_QUOTED = 80
 _MAX_SHOWN_DECIMALS = 8
 
 _WHOLE_NUMBERS = re.compile(
-    r"remain|quotient|left ?over|\bround|\b(?:whole|full|complete|approx\w*|rem|[rR] ?\d+)\b|with \d+"
+    r"remain|quotient|left ?over|\bround|\b(?:whole|full|complete|approx\w*|rem|[rR] ?\d+)\b"
+    r"|with \d"
 )
 
 
@@ -40,7 +41,7 @@ class Slip:
         stem = f"{working} is {_shown(self.value)}"
         if right.is_number or right.is_fraction:
             return f"{stem}{'%' if right.shape.endswith('%') else ''}, not {_quote(right, text)}"
-        return f"{stem}, but {_quote(right, text)} is {_shown(right.value)}"
+        return f"{stem}, but {_quote(right, text, right.tokens[-1].units_end)} is {_shown(right.value)}"
 
 
 def find_slip(claim: Claim) -> Slip | None:

@@ -28,12 +28,12 @@ class Token:
 _ANNOTATION = re.compile(r"<<([^<>\n]*+)>>")
 _LATEX_TEXT = re.compile(r"(\\(?:text|textbf|textit|mathrm|mbox) ?\{)([^{}]*+)\}")
 _DECORATION = re.compile(
-    rf"""
-      (?:\s|\\[\\\[\]]|[&$]){{1,40}}+(?==|≈|\\approx) | (?<==)\ ?&   # an equation that goes on
+    r"""
+      (?:\s|\\[\\\[\]]|[&$]){1,40}+(?==|≈|\\approx) | (?<==)\ ?&   # an equation that goes on
     | (?:^[ \t]*+|(?<=:\ ))(?:[-*•]|\#++|>)(?=\ ) | ---++             # bullets, headings, rules
     | (?<![\d)])(?<![\d)]\ )\*\* | \*\*(?!\ ?-?[\d(]) | (?<=\S)\*\*(?=\ ) | (?<=\ )\*\*(?=\S)
-    | (?:(?<=[A-Za-z]{{2}})|(?<=\ m))\ ?(?:\^[23]|\^\{{[23]\}}|[²³])  # square and cubic units
-    | \^\{{\\circ\}} | \^\\circ | °[CF]?
+    | (?:(?<=[A-Za-z]{2})|(?<=\ m))\ ?(?:\^[23]|\^\{[23]\}|[²³])  # square and cubic units
+    | \^\{\\circ\} | \^\\circ | °[CF]?
     | \\(?:boxed|mathbf|displaystyle)\b | \\[()\ ;:] | (?<![\d,])\\[,!] | \\,(?!\d) | [`~"“”]
     """,
     re.VERBOSE | re.MULTILINE,
@@ -43,16 +43,17 @@ _HEDGE = r"(?:about|approximately|approx\.?|roughly|around|nearly|almost)\b"
 _TOKEN = re.compile(
     rf"""
       (?P<end>\n|\\[\\\[\]]|\$\$|\\(?:begin|end)\{{(?:align|equation|gather)\w*\*?\}}
-        | (?<=\d)\.\.\.(?!\.) | (?<!\.)[.?](?![\w.\\]) | (?<![\d)])! | !(?!\ *+[-+*/×=)}}\\(\d!]))
+        | (?<=\d)\.\.\.(?!\.) | (?<!\.)[.?](?![\w.]|\\(?:overline|bar|dot))
+        | (?<![\d)])!(?!=) | !(?!\ *+[-+*/×=)}}\\(\d!]))
     | (?P<clash>\d++(?:[:,]\d{{1,2}}(?!\d)|\ ?:\d++|\ :\ \d++|-\d\d-\d\d\b|\.\d++\.\d++)++
-        | (?i:[ap]\.?m\b\.?|o'clock) | [<>!=]=|=[<>](?<!=>) | \.\.++
+        | (?i:[ap]\.?m\b\.?|o'clock) | \.\.++
         | (?:sin|cos|tan|log|ln|exp)\b | [A-Za-z]++(?=[(_])(?<!sqrt)(?<!\dx)(?<!\ x))
     | (?P<number>(?:{CURRENCY}\ *+)?
         (?:\d++\ \d++/\d++(?!\.?\d)|\d++\ ?\\[dt]?frac\{{\d++\}}\{{\d++\}}|{DECIMAL}))
     | (?P<roughly>≈|\\approx\b|(?:=|equals|is)\ ++{_HEDGE})
-    | (?P<pause>=>|->|[→⇒⟹—,;:](?!\ which\ (?:equals|is)\ )|(?<!\S)\|(?!\S)
-        | \\(?:q?quad|implies|[Rr]ightarrow|Longrightarrow|therefore)\b)
-    | (?P<equals>=|(?:,\ which\ )?(?:equals|is\ equal\ to)\b)
+    | (?P<pause>[=-]>|[<>]=?|!=|[→⇒⟹≠≤≥—,;:](?!\ which\ (?:equals|is)\ )|(?<!\S)\|(?!\S)
+        | \\(?:q?quad|[lgn]eq?|implies|[Rr]ightarrow|Longrightarrow|therefore)\b)
+    | (?P<equals>==?|(?:,\ which\ )?(?:equals|is\ equal\ to)\b)
     | (?P<is>(?:,\ which\ )?is\b)
     | (?P<power>\^|\*\*)
     | (?P<times>\\?\*|[×·⋅∗]|\\(?:times|cdot)(?![a-z])|(?:times|multiplied\ by){_OPERAND_AHEAD}
