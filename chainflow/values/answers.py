@@ -36,7 +36,7 @@ _LABEL = re.compile(r"^\W*+(?:step \d++[:.]|\d++[.)] (?=\S))", re.IGNORECASE)
 _LATEX_TEXT = re.compile(r"\\(?:text|textbf|mathrm|mathbf|mbox)\{([^{}]*+)\}")
 _DECORATION = re.compile(r"\\[()\[\]]|\*\*|`|<<[^<>]*+>>|\^\{?\\circ\}?")
 _LATEX_SPACE = re.compile(r"\\[ ;:]|(?<!\d)\\,|\\,(?!\d)")
-_REASON = re.compile(r"(?<=\S),? \(?(?:because|since|as there|given that)\b", re.IGNORECASE)
+_REASON = re.compile(r"(?<=[^,\s]),? \(?(?:because|since|if|as there|given that)\b", re.IGNORECASE)
 _CONSEQUENCE = re.compile(
     r"(?:^|[,;] |\band )(?:so|therefore|thus|hence|overall|(?:which|that|this) means)\b",
     re.IGNORECASE,
@@ -228,8 +228,7 @@ def _sentence_number(sentence: str) -> Fraction | None:
     """The one number in a sentence that is neither an operand nor a circumstance."""
     if _REFUSAL.search(sentence):
         return None
-    sentence = _CONSEQUENCE.split(_REASON.split(sentence)[0])[-1]
-    sentence = _CONDITION.sub("", sentence)
+    sentence = _REASON.split(_CONDITION.sub("", _CONSEQUENCE.split(sentence)[-1]))[0]
     if sentence.count("=") == 1 and _UNSOLVED.search(sentence):
         return None
     results = [number for number in _numbers(sentence) if _is_result(sentence, number)]

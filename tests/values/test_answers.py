@@ -59,6 +59,8 @@ def test_a_marked_number_is_read(text, value):
         ("The cost of 5 pens is $10.", "10"),
         ("Each game costs $2, so he can buy 8 games.", "8"),
         ("If they eat 4 pieces, they have 63 left.", "63"),
+        ("So since 2 left, there are 5.", "5"),
+        ("She earns $8 if she sells 4 bars.", "8"),
         ("Adam will be 42 in 8 years.", "42"),
         ("The 3 friends pay $4.50 each.", "4.5"),
         ("On the 3rd day Mr. Lee buys 4 12-inch pizzas.", "4"),

@@ -1,6 +1,7 @@
 """Works out one side of an equation exactly, within limits that keep every operation quick."""
 
 import math
+import unicodedata
 from collections.abc import Mapping
 from fractions import Fraction
 
@@ -88,6 +89,8 @@ class _Parser:
 
     def _power(self) -> Fraction:
         base = self._amount()
+        if superscript := self._take("superscript"):
+            return _bounded(base ** unicodedata.digit(superscript.text))
         if not self._take("^"):
             return base
         exponent = self._signed()

@@ -18,8 +18,9 @@ _NEARBY = 60
 
 # The sentence works in another arithmetic, or does not assert its equation.
 _NOT_ASSERTED = re.compile(
-    r"\b(?:[pb]?mod(?:ulo)?|equiv|base[- ]\$?\d+|binary|octal|hexadecimal|false|not true|untrue"
-    r"|contradict\w+|incorrect|wrong|impossible|not (?:correct|possible|valid)|whether)\b|≡",
+    r"\b(?:[pb]?mod(?:ulo)?|equiv|base[- ]\$?\d+|binary|octal|hexadecimal|whether"
+    r"|contradict\w+|(?:is|was|be)(?: \w+ly)? (?:false|untrue|incorrect|wrong|impossible|absurd)"
+    r"|(?:not|n't) (?:true|correct|possible|valid|hold))\b|≡",
     re.IGNORECASE,
 )
 # Words that belong to the left side: "twice 3 + 4", "Day 1 + 5".
@@ -28,7 +29,8 @@ _OPERATES_ON = re.compile(
     r"|(?:half|thirds?|quarters?|(?:four|fif|six|seven|eigh|nin|ten)ths?|root|square|cube|average"
     r"|mean|remainder|digits?|floor|ceiling|part|reciprocal|inverse|absolute value) of(?: the)?"
     r"|(?:multiply|divide|add|subtract)(?:ing)? (?:\S+ ){1,3}(?:by|to|from))[ $\\(]+"
-    r"|\b(?<!per )(?<!each )(?<!a )(?<!the )(?:day|week|month|year|step|pages?|case|grade) )$",
+    r"|\b(?<!per )(?<!each )(?<!a )(?<!the )"
+    r"(?:day|week|month|year|step|pages?|case|grade|option|item|question|problem|level) )$",
     re.IGNORECASE,
 )
 # "is" states a result only if the formula is its subject, unlike in "the last digit of 2^10 is 4".
@@ -39,6 +41,8 @@ _GOES_ON = re.compile(
     r"|squared|cubed|raised|to the (?:power|\d)|out of|halves|thirds?\b"
     r"|(?<=\d)ths?\b|(?:four|fif|six|seven|eigh|nin|ten|hundred)ths\b|and (?:a half|\d+/\d))"
 )
+# "2 hours and 30 minutes" is one amount, of which a side may hold only a part.
+_LARGER_UNIT = re.compile(r"\d ([a-z]+),? (?:and )?$")
 _SMALLER_UNIT = re.compile(r"[ a-z]+?,? (?:and )?\d+ ([a-z]+)")
 
 
@@ -162,6 +166,11 @@ class _Reader:
         before = self._text[max(0, side.start - _NEARBY) : side.start]
         if side.is_number:  # "12 = 3 * 4" is a claim, and "the cost of 12 = 3 * 4" is a label.
             return not side.units and bool(re.search(r"(?:^|\n|\\[(\[]|[.:] ) *$", before))
+        larger = _LARGER_UNIT.search(before)
+        if larger and _is_larger(larger[1], "".join(side.tokens[0].units[:1])):
+            return False
+        if _is_range(side, relation, before):
+            return False
         if _PREPOSITION.search(before):
             # "the cost of 2 shirts + 3 hats = 50" adds up no numbers.
             listing = _adds_unlike_things(side)
@@ -171,12 +180,9 @@ class _Reader:
 
     def _ends_cleanly(self, side: Side) -> bool:
         after = self._text[side.end : side.end + _NEARBY]
-        # "2 hours and 30 minutes" is one amount.
-        rest = _SMALLER_UNIT.match(after)
-        if rest and side.tokens[-1].units:
-            large, small = unit_named(side.tokens[-1].units[0]), unit_named(rest[1])
-            if large and small and large.size > small.size:
-                return False
+        smaller = _SMALLER_UNIT.match(after)
+        if smaller and _is_larger("".join(side.tokens[-1].units[:1]), smaller[1]):
+            return False
         return not _GOES_ON.match(after)
 
     def _remember(self, name: str, sides: list[Side | None]) -> None:
@@ -214,6 +220,19 @@ def _is_claim(left: Side, relation: Token, right: Side, *, first: bool) -> bool:
         return (right.is_number or right.is_fraction) and not left.is_fraction
     # "2 adults + 3 children = $40" adds up prices that it does not show.
     return not ("$" in right.units and _adds_unlike_things(left))
+
+
+def _is_larger(word: str, other: str) -> bool:
+    large, small = unit_named(word), unit_named(other)
+    return bool(large and small and large.family == small.family and large.size > small.size)
+
+
+def _is_range(side: Side, relation: Token, before: str) -> bool:
+    """As in "from 9-5" and "2-3 days", where the dash is no minus sign."""
+    if side.shape != "n-n" or side.bare[0].end + 1 != side.bare[2].start:
+        return False
+    described = bool(side.bare[2].units) or relation.kind == "is"
+    return before.lower().endswith("from ") or (side.value < 0 and described)
 
 
 def _adds_unlike_things(side: Side) -> bool:

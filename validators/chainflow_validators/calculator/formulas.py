@@ -11,7 +11,7 @@ from chainflow_validators.calculator.units import unit_named
 
 _MAX_UNIT_WORDS = 6
 _MAX_ASIDE_TOKENS = 16
-_OPERAND_ENDS = frozenset({"number", ")", "%", "!"})
+_OPERAND_ENDS = frozenset({"number", ")", "%", "!", "superscript"})
 _JOINERS = OPERATORS | RELATIONS | {")"}
 
 
@@ -93,7 +93,7 @@ def _without_asides(tokens: list[Token]) -> list[Token]:
     kept: list[Token] = []
     index = 0
     while index < len(tokens):
-        if tokens[index].kind == "(" and kept and kept[-1].kind in _OPERAND_ENDS | {"word"}:
+        if tokens[index].text == "(" and kept and kept[-1].kind in _OPERAND_ENDS | {"word"}:
             kinds = [token.kind for token in tokens[index + 1 : index + _MAX_ASIDE_TOKENS]]
             inside = kinds[: kinds.index(")")] if ")" in kinds else []
             if "word" in inside and not {"(", "+", "-", "*"}.intersection(inside):

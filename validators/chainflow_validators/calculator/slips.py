@@ -41,7 +41,8 @@ class Slip:
         stem = f"{working} is {_shown(self.value)}"
         if right.is_number or right.is_fraction:
             return f"{stem}{'%' if right.shape.endswith('%') else ''}, not {_quote(right, text)}"
-        return f"{stem}, but {_quote(right, text, right.tokens[-1].units_end)} is {_shown(right.value)}"
+        rewritten = _quote(right, text, right.tokens[-1].units_end)
+        return f"{stem}, but {rewritten} is {_shown(right.value)}"
 
 
 def find_slip(claim: Claim) -> Slip | None:
@@ -122,8 +123,9 @@ def _agrees(value: Fraction, claim: Claim) -> bool:
     if right.is_number:
         return _is_rounding(value, stated, claim)
     # `10 / 3 * 2 = 3.33 * 2` rounds on the way.
-    rounds = any(decimals(number) > 1 for number in right.numbers) and _can_need_rounding(left)
-    return rounds and error <= abs(value) * _ROUGH_ERROR
+    places = 1 if "^" in right.shape else 2
+    rounds = any(decimals(number) >= places for number in right.numbers)
+    return rounds and _can_need_rounding(left) and error <= abs(value) * _ROUGH_ERROR
 
 
 def _operand_error(side: Side) -> Fraction:
@@ -163,7 +165,9 @@ def _is_rounding(value: Fraction, stated: Fraction, claim: Claim) -> bool:
     only_adds = not set(claim.left.shape) - set("n+-")
     if only_adds or error > abs(value) * _ROUNDING_ERROR:
         return False
-    return step < 1 or 2 * error < 1
+    # A whole number is the nearest one, or else cut from a long decimal: `2/3 = 66%`.
+    is_cut = stated < value and (value * 100).denominator > 1 and error <= value * _ROUGH_ERROR
+    return step < 1 or 2 * error < 1 or is_cut
 
 
 def _shown(value: Fraction) -> str:

@@ -63,6 +63,7 @@ _TOKEN = re.compile(
     | (?P<minus>[-−–]|minus\b)
     | (?P<percent>\\?%|percent\b)
     | (?P<factorial>!)
+    | (?P<superscript>[²³])
     | (?P<frac>\\[dt]?frac(?=\ ?\{{))
     | (?P<binom>\\[dt]?binom(?=\{{))
     | (?P<sqrt>\\sqrt(?=\{{)|sqrt(?=\()|√)
