@@ -42,9 +42,8 @@ def main() -> None:
     print(f"schemas loaded: {len(load_times)} of {len(rows)}")
     print(f"verdicts that match: {right} of {sum(len(row['tests']) for row in rows)}")
     for name, times in (("load", load_times), ("check", check_times)):
-        print(
-            f"{name}: median {statistics.median(times) * 1e3:.2f} ms, most {max(times) * 1e3:.0f} ms"
-        )
+        median, most = statistics.median(times) * 1e3, max(times) * 1e3
+        print(f"{name}: median {median:.2f} ms, most {most:.0f} ms")
 
 
 if __name__ == "__main__":

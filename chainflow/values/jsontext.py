@@ -37,7 +37,9 @@ _FENCED_SCALAR = re.compile(
 )
 _MEANT_AS_JSON = re.compile(r"""[\[\s]*+(?:[{"']|(?:-?[\d.]++|true|false|null)\s*+(?:,|\Z)|\Z)""")
 _CITATION = re.compile(r"\[\s*+\d*+\s*+\]|\{\}")
-_NEXT_MEMBER = re.compile(r'\s*+,\s*+"[^"\n]*+"\s*+:')
+_LATER_KEY = r',\s*+"[^"\n]*+"\s*+:'
+_MEMBER_BEFORE = re.compile(rf"{_LATER_KEY}\Z|\A,\Z")
+_MEMBER_AFTER = re.compile(rf'\s*+(?:{_LATER_KEY}|,\s*+\{{\s*+")')
 _NEXT_CHARACTER = re.compile(r"\s*+(.?)")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
@@ -60,8 +62,10 @@ def find_json(text: str, *, last: bool = False, accept: Callable[[Any], bool] | 
     """
     try:
         return _decode(text)
-    except ValueError:
+    except json.JSONDecodeError:
         candidates = list(_candidates(text))
+    except ValueError as refusal:  # it stands, unless it was about a word of prose such as "NaN"
+        candidates = list(_candidates(text)) or [_Candidate(0, fenced=False, error=refusal)]
     if not candidates:
         raise ValueError("the text holds no JSON value")
 
@@ -101,7 +105,8 @@ def _candidates(text: str) -> Iterator[_Candidate]:
             position = _end_of_brackets(text, start)
             source = text[start:position]
             candidate = _read(source, start, fenced=start == fence_body)
-            if _is_fragment(text[prose_start:start], text, position):
+            is_value = not candidate.error and not candidate.doubtful
+            if is_value and _is_fragment(text[prose_start:start], text, position):
                 error = ValueError("the JSON is broken: its brackets do not pair up")
                 yield _Candidate(start, candidate.fenced, error=error)
             elif not candidate.error or candidate.fenced or _MEANT_AS_JSON.match(source):
@@ -140,7 +145,8 @@ def _is_fragment(prose_before: str, text: str, end: int) -> bool:
     following = _NEXT_CHARACTER.match(text, end)
     after = following[1] if following else ""
     return bool(
-        _NEXT_MEMBER.match(text, end)
+        _MEMBER_AFTER.match(text, end)
+        or _MEMBER_BEFORE.search(before)
         or (before.endswith('":') and after in (",", "}"))
         or (before.endswith(",") and after in ("]", "}"))
     )

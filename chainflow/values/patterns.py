@@ -18,6 +18,9 @@ MATCH_SECONDS = 1.0
 MAX_SIZE = 100_000
 """The most items in a pattern, with each repeat such as {3} written out."""
 
+MAX_LITERAL = 1_000
+"""The most plain characters in a row. `regex` prepares them in cubic time, with no timeout."""
+
 _ITEM = re.compile(
     r"\{(?P<least>\d+)(?:,\d*)?\} | \\. | \[\^?+\]?+(?:\\.|[^\]\\])*+\]? | .",
     re.VERBOSE | re.DOTALL | re.ASCII,
@@ -39,14 +42,12 @@ class Pattern:
 
         self.source = source
         expression = self._translate(source)
-        if _too_large(expression):
-            raise ValueError(
-                f"the pattern is too large: over {MAX_SIZE:,} items with its repeats written out"
-            )
+        _check_size(expression)
         try:
             self._compiled = regex.compile(expression, regex.VERSION0, cache_pattern=False)
         except regex.error as error:
-            cause = str(error) if expression == source else error.msg
+            # A position in a translated pattern would point to the wrong place.
+            cause = str(error) if expression == source else str(error).partition(" at position")[0]
             raise ValueError(f"not a valid pattern: {cause}") from None
         except RecursionError:
             raise ValueError("the pattern's groups are nested too deeply") from None
@@ -86,19 +87,25 @@ class Pattern:
         )
 
 
-def _too_large(expression: str) -> bool:
-    """`regex` compiles x{n} into n copies of x, so nested counts multiply time and memory."""
+def _check_size(expression: str) -> None:
+    """`regex` compiles x{n} into n copies of x, so nested repeats multiply time and memory."""
     group_starts: list[int] = []
-    size = last_item = 0
+    size = last_item = literal = 0
     for item in _ITEM.finditer(expression):
-        if item["least"]:
-            size += last_item * max(int(item["least"][:12]) - 1, 0)
+        if item["least"] or item[0] == "+":
+            # A repeat with no fixed count takes one more copy, for the optional rest.
+            copies = int((item["least"] or "1")[:12]) + (item[0] == "+" or "," in item[0])
+            size += last_item * max(copies - 1, 0)
         elif item[0] == "(":
             group_starts.append(size)
         elif item[0] == ")" and group_starts:
             last_item = size - group_starts.pop()
         else:
             size, last_item = size + 1, 1
-        if size > MAX_SIZE:
-            return True
-    return False
+        literal = 0 if item[0][0] in "|*+?.[{" else literal + (item[0] not in "()")
+        if max(size, item.end()) > MAX_SIZE:
+            raise ValueError(
+                f"the pattern is too large: over {MAX_SIZE:,} items with its repeats written out"
+            )
+        if literal > MAX_LITERAL:
+            raise ValueError(f"the pattern is too large: over {MAX_LITERAL:,} characters in a row")

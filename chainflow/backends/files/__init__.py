@@ -59,7 +59,11 @@ def _make_starter(progress: Progress) -> Path:
     sources = [repository.download(name, progress) for name in starter.SOURCES]
     model = cache.folder() / starter.FILE_NAME
     with cache.replacing(model) as draft:
-        starter.convert(sources[0].parent, draft, progress)
+        try:
+            starter.convert(sources[0].parent, draft, progress)
+        except (ValueError, KeyError) as error:
+            cause = f"the files in {sources[0].parent} cannot be converted: {error!r}"
+            raise HintError(cause) from error
     cache.remember(STARTER, [model])
     return model
 

@@ -15,6 +15,8 @@ from tempfile import TemporaryDirectory
 
 import platformdirs
 
+from chainflow.errors import HintError
+
 
 def folder() -> Path:
     """The folder for records and converted models."""
@@ -48,13 +50,21 @@ def remember(spec: str, files: Sequence[Path]) -> None:
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Give a path to write to, which takes the place of `target` only once it is complete."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=target.parent, prefix=".unfinished-") as scratch:
-        draft = Path(scratch, "draft")
-        yield draft
-        with draft.open("r+b") as written:
-            os.fsync(written.fileno())
-        draft.replace(target)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=target.parent, prefix=".unfinished-") as scratch:
+            draft = Path(scratch, "draft")
+            yield draft
+            with draft.open("r+b") as written:
+                os.fsync(written.fileno())
+            draft.replace(target)
+    except OSError as error:
+        raise unwritable(error) from error
+
+
+def unwritable(error: OSError) -> HintError:
+    """The error for a cache that is read-only or full."""
+    return HintError(f"cannot write to the cache: {error}", "CHAINFLOW_CACHE moves it")
 
 
 def _chosen_folder() -> Path | None:

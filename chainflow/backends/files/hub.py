@@ -129,6 +129,8 @@ def _in_plain_words(error: BaseException) -> HintError:
             return HintError(f"{host} answered {response.status_code} {response.reason_phrase}")
         case errors.HFValidationError():
             return HintError(str(error))
-        case OSError(filename=str() | Path()):
-            return HintError(f"cannot write to the cache: {error}", "CHAINFLOW_CACHE moves it")
+        case OSError(errno=int()):  # the network's errors come as httpx's own
+            return cache.unwritable(error)
+        case OSError() if "Consistency check failed" in str(error):
+            return HintError(f"a file from {host} arrived incomplete", "try again")
     return HintError(f"the download from {host} failed: {str(error) or type(error).__name__}")

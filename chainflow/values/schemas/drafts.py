@@ -11,7 +11,8 @@ from typing import Any
 
 import jsonschema
 from jsonschema import ValidationError
-from referencing.jsonschema import lookup_recursive_ref
+from referencing import Resource
+from referencing.jsonschema import lookup_recursive_ref, specification_with
 
 from chainflow.values.schemas import limits
 from chainflow.values.schemas.ecma import compiled
@@ -73,8 +74,9 @@ def _applied_schemas(validator: Validator, value: dict[str, Any]) -> Iterator[di
     if isinstance(schema, bool):
         return
     yield schema
-    targets = [resolver.lookup(schema[key]) for key in ("$ref", "$dynamicRef") if key in schema]
-    if "$recursiveRef" in schema:
+    keywords = schema.keys() & validator.VALIDATORS.keys()
+    targets = [resolver.lookup(schema[key]) for key in keywords & {"$ref", "$dynamicRef"}]
+    if "$recursiveRef" in keywords:
         targets.append(lookup_recursive_ref(resolver))
     for target in targets:
         yield from _applied_schemas(
@@ -151,7 +153,7 @@ def _evolve(self: Validator, *, schema: Any, _resolver: Any = None) -> Validator
     """Step into a subschema. jsonschema's own would return to a stock class at a `$schema`."""
     limits.enforce()
     draft = declared_draft(schema) or type(self)
-    resolver = _resolver or self._resolver
+    resolver = _resolver or self._resolver.in_subresource(as_resource(schema, type(self)))
     return draft(schema, format_checker=self.format_checker, _resolver=resolver)
 
 
@@ -164,6 +166,11 @@ DRAFTS: dict[str, Validator] = {
     "draft-03": _extend(jsonschema.Draft3Validator),
 }
 """Newest first, by the part of a `$schema` address that tells them apart."""
+
+
+def as_resource(schema: Any, draft: Validator) -> Resource[Any]:
+    """A schema as the resolver sees it: the draft says which keyword holds its address."""
+    return specification_with(draft.META_SCHEMA["$schema"]).create_resource(schema)
 
 
 def declared_draft(schema: Any) -> Validator | None:

@@ -11,12 +11,10 @@ from typing import Any, NamedTuple
 
 from jsonschema.exceptions import UndefinedTypeCheck
 from jsonschema_specifications import REGISTRY as METASCHEMAS  # type: ignore[import-untyped]
-from referencing import Specification
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import specification_with
 
 from chainflow.values.jsontext import MAX_DEPTH
-from chainflow.values.schemas.drafts import DRAFTS, Validator, declared_draft
+from chainflow.values.schemas.drafts import DRAFTS, Validator, as_resource, declared_draft
 from chainflow.values.schemas.ecma import compiled
 from chainflow.values.schemas.limits import MAX_VALUES, SchemaLimitError
 from chainflow.values.schemas.messages import at, most_telling
@@ -96,7 +94,7 @@ class _Inspection:
         if isinstance(schema, dict):
             self._check_against_metaschema(schema, draft)
         # This registry holds the metaschemas, and has no means to retrieve anything else.
-        resolver = METASCHEMAS.resolver_with_root(_specification(draft).create_resource(schema))
+        resolver = METASCHEMAS.resolver_with_root(as_resource(schema, draft))
         self._visit_all(_Part(schema, draft, resolver))
         return draft(schema, format_checker=draft.FORMAT_CHECKER, _resolver=resolver)
 
@@ -139,8 +137,9 @@ class _Inspection:
         if draft is parent.draft:
             self._conforming.add(id(schema))
         self._check_against_metaschema(schema, draft)
-        resource = _specification(parent.draft).create_resource(schema)
-        return _Part(schema, draft, parent.resolver.in_subresource(resource))
+        return _Part(
+            schema, draft, parent.resolver.in_subresource(as_resource(schema, parent.draft))
+        )
 
     def _check_keyword(self, keyword: str, rule: Any, draft: Validator) -> None:
         if self._guessed and keyword in _NEWER_KEYWORDS and keyword not in draft.VALIDATORS:
@@ -157,8 +156,8 @@ class _Inspection:
         if id(schema) in self._paths and id(schema) not in self._conforming:
             self._conforming.add(id(schema))
             errors = draft(draft.META_SCHEMA, registry=METASCHEMAS).iter_errors(schema)
-            if problem := most_telling(errors):
-                raise ValueError(at(self._paths[id(schema)], problem))
+            if problem := most_telling(errors, within=self._paths[id(schema)]):
+                raise ValueError(problem)
 
 
 def _subschemas(keyword: str, rule: Any) -> list[dict[str, Any]]:
@@ -187,7 +186,3 @@ def _check_draft3_types(types: list[Any]) -> None:
             DRAFTS["draft-03"].TYPE_CHECKER.is_type(None, name)
         except UndefinedTypeCheck:
             raise ValueError(f"{name!r} is not a type") from None
-
-
-def _specification(draft: Validator) -> Specification[Any]:
-    return specification_with(draft.META_SCHEMA["$schema"])

@@ -10,7 +10,7 @@ from jsonschema import ValidationError
 _ERRORS_WEIGHED = 50
 
 
-def most_telling(errors: Iterable[ValidationError]) -> str | None:
+def most_telling(errors: Iterable[ValidationError], within: Iterable[str | int] = ()) -> str | None:
     """The outermost error, as "path: cause", or None if there is none."""
     found = list(islice(errors, _ERRORS_WEIGHED))
     if not found:
@@ -18,7 +18,7 @@ def most_telling(errors: Iterable[ValidationError]) -> str | None:
     error = _outermost(found)
     while error.context and (branch := _intended_branch(error)):
         error = _outermost(branch)
-    return at(error.absolute_path, _shorten(_cause(error), 240))
+    return at((*within, *error.absolute_path), _shorten(_cause(error), 240))
 
 
 def at(path: Iterable[str | int], message: str) -> str:
@@ -37,7 +37,7 @@ def _outermost(errors: Sequence[ValidationError]) -> ValidationError:
 
 
 def _intended_branch(error: ValidationError) -> list[ValidationError]:
-    """The errors of the alternative that the value came closest to; none if it is of no such kind."""
+    """The errors of the alternative that the value came closest to, if it came close to any."""
     branches = defaultdict(list)
     for each in error.context:
         branches[each.relative_schema_path[0] if each.relative_schema_path else None].append(each)
