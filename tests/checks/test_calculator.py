@@ -114,6 +114,7 @@ def test_it_tells_the_right_result_from_a_wrong_one(template, right, wrong):
         "5 pm - 9 am = 8 hours",
         "2024-01-05 + 30 = 2024-02-04",
         "2:3 = 4:6",
+        "Total = 2 * 3 * 4. Total = 2 * 3 = 6. 6 * 4 = 24.",
         "From 9-5 = 8 hours",
         "2-3 days = $40",
         "1 hour 30 minutes + 45 minutes = 135 minutes",

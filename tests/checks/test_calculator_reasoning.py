@@ -92,6 +92,7 @@ def test_a_conclusion_that_contradicts_the_last_result_fails(text):
         "3 * 4 = 12. With the 2 spares, the answer is 14.",
         "Red: 3 * 4 = 12. Blue: 2 * 5 = 10. The answer is 22.",
         "12 - 5 = 7. Indeed 7 + 5 = 12. The answer is 7.",
+        "The tens: 1 + 2 = 3.\nThat gives\n```\n35\n```\nThe answer is 35.",
         "3 * 4 = 12. Then 2x = 12. The answer is 6.",
     ],
 )

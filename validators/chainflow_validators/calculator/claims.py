@@ -132,7 +132,8 @@ class _Reader:
         name = parts[0][0].text if [token.kind for token in parts[0]] == ["name"] else None
         sides = [self._side(part) for part in parts]
         if name:
-            sides[0] = self._unfinished_side(name, formula[0].start)
+            # With more equals signs, the formula may as well start the working afresh.
+            sides[0] = self._unfinished_side(name, formula[0].start) if len(parts) == 2 else None
         elif sides[0] and not self._starts_cleanly(sides[0], relations[0]):
             sides[0] = None
         if sides[-1] and not self._ends_cleanly(sides[-1]):

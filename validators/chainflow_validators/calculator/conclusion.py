@@ -13,6 +13,7 @@ from chainflow_validators.calculator.units import conversions, unit_named
 
 # More text than this after the last result has room for reasoning of its own.
 _MAX_CLOSING = 300
+_MAX_CLOSING_LINES = 5
 _MAX_OTHER_NUMBERS = 1
 
 _MORE_WORKING = re.compile(
@@ -28,7 +29,9 @@ def contradiction(text: str, claims: list[Claim], conclusion: Fraction) -> Verdi
     """A failure, if the conclusion neither is a result of the claims nor follows from the last."""
     last = max(claims, key=lambda claim: claim.right.end)
     closing = text[last.right.end :].removeprefix(">>")
-    if last.continues or not last.right.is_number or len(closing) > _MAX_CLOSING:
+    if last.continues or not last.right.is_number:
+        return None
+    if len(closing) > _MAX_CLOSING or len(re.findall(r"\S.*", closing)) > _MAX_CLOSING_LINES:
         return None
     result = last.right.value
     results = [claim.right.value for claim in claims]
