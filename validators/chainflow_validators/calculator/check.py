@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from chainflow.check import Check, Expression, Subject, Verdict, Watcher
+from chainflow.check import Check, Expression, Subject, Verdict, Watcher, setting
 from chainflow.values.answers import marked_number
 from chainflow.values.exact import is_number, to_fraction, to_text
 from chainflow_validators.calculator.claims import find_claims
@@ -15,12 +15,9 @@ from chainflow_validators.calculator.slips import find_slip
 class Calculator(Check):
     """Every arithmetic claim in the text is true, and the conclusion follows from the last one."""
 
-    repair: bool = False
-    """Write the right result into the text as the model generates it."""
-    require: bool = False
-    """Fail on text with no arithmetic."""
-    grounded: Expression | None = None
-    """Every operand must come from this value or from an earlier result."""
+    repair: bool = setting("Write the right result into the text as it is generated.", False)
+    require: bool = setting("Fail on text with no arithmetic.", False)
+    grounded: Expression | None = setting("Every operand must come from this or an earlier result.")
 
     def run(self, subject: Subject) -> Verdict:
         text, claims = subject.text, []
