@@ -12,14 +12,12 @@ from chainflow.backends.llama.generation import Generation
 from chainflow.backends.llama.grammar import Grammars
 from chainflow.backends.llama.native import Context, Model
 from chainflow.backends.llama.prompts import Tokenizer
-from chainflow.backends.llama.resources import Limits
+from chainflow.backends.llama.resources import CELL_STEP, Limits
 from chainflow.backends.llama.sampling import Floats
 from chainflow.backends.llama.scheduler import Job, Run, Scheduler
 from chainflow.errors import ModelError
 from chainflow.log import debug
 from chainflow.model import Reply, Request
-
-GROWTH = 4
 
 
 @dataclass(eq=False, slots=True)
@@ -141,7 +139,8 @@ class Engine:
     def _grow_for(self, runs: list[Run]) -> None:
         needed = self._scheduler.cache.used + sum(len(run.tokens) for run in runs)
         if needed > self._context.cells:
-            self._context.grow(min(self._context.cells * GROWTH, self._scheduler.capacity))
+            wanted = max(2 * self._context.cells, CELL_STEP, self._scheduler.expected_cells())
+            self._context.grow(min(wanted, self._scheduler.capacity))
             debug("cache grown", cells=self._context.cells)
 
     def _advance(self, job: Job, logits: Floats) -> None:

@@ -28,7 +28,7 @@ lib: Any = llama_cpp.llama_cpp  # its annotations describe C types, not what cty
 
 Logits = NDArray[np.float32]
 
-FIRST_CELLS = 2048
+FIRST_CELLS = 1024
 """llama.cpp zeroes its whole cache at once, so the cache starts small and grows when needed."""
 
 _LOG_LEVEL_ERROR = 4  # from ggml.h; the table in the bindings is out of date

@@ -22,6 +22,10 @@ from chainflow.backends.llama.resources import Limits
 
 EXPECTED_REPLY = 64
 """Cells set aside for a reply, until it proves longer. Then it is expected to double."""
+TILE = 64
+"""From this many tokens up, llama.cpp computes attention in tiles that span sequences."""
+LONG_RUN = 16
+"""From this many tokens up, a sequence fills enough of a tile to gain by it."""
 
 
 @dataclass(eq=False, slots=True)
@@ -51,6 +55,8 @@ class Lane:
     jobs: list[Job]
     branches: set[int] = field(default_factory=set)
     """Lengths at which to leave a copy behind, for a model that cannot go back to them."""
+    waited: int = 0
+    """Passes since its group last had one."""
 
     @property
     def tokens(self) -> Tokens:
@@ -59,6 +65,11 @@ class Lane:
     @property
     def pending(self) -> int:
         return len(self.tokens) - len(self.slot.tokens)
+
+    @property
+    def stride(self) -> int:
+        """How many tokens it can take in one go."""
+        return min([len(self.tokens), *self.branches]) - len(self.slot.tokens)
 
     @property
     def ticket(self) -> int:
@@ -116,6 +127,10 @@ class Scheduler:
             for job in youngest.jobs:
                 self._wait(job)
 
+    def expected_cells(self) -> int:
+        """How full the cache is likely to be by the time the running jobs end."""
+        return min(self.capacity, self.cache.used + self._promised())
+
     def commit(self, runs: list[Run]) -> None:
         """Record that the planned batch was computed."""
         lanes = {lane.slot.sequence: lane for lane in self._lanes}
@@ -137,6 +152,9 @@ class Scheduler:
 
     def _allow_for(self, length: int) -> None:
         self.capacity = max(self.capacity, self._limits.cells_for(length))
+
+    def _promised(self) -> int:
+        return sum(lane.pending + sum(job.headroom for job in lane.jobs) for lane in self._lanes)
 
     def _continued_by(self, job: Job) -> Job | None:
         """The finished job that this one carries on from, as a repair or a next step does.
@@ -166,9 +184,7 @@ class Scheduler:
         if not (seats and self._waiting):
             return
         held: set[Cell] = set().union(*(lane.slot.cells for lane in self._lanes))
-        promised = sum(
-            lane.pending + sum(job.headroom for job in lane.jobs) for lane in self._lanes
-        )
+        promised = self._promised()
         for job in self._waiting[:seats]:
             self._allow_for(len(job.tokens))
             promised += job.headroom
@@ -214,11 +230,29 @@ class Scheduler:
 
     def _fill_batch(self) -> list[Run]:
         runs, room = [], self._limits.batch
+        group = _next_group(self._lanes)
         for lane in self._lanes:
+            lane.waited += 1
+        for lane in group:
+            lane.waited = 0
             start = len(lane.slot.tokens)
-            end = min(len(lane.tokens), start + room, *lane.branches)
+            end = start + min(lane.stride, room)
             if end > start:
                 jobs = tuple(lane.jobs) if end == len(lane.tokens) else ()
                 runs.append(Run(lane.slot.sequence, start, lane.tokens[start:end], jobs))
                 room -= end - start
         return runs
+
+
+def _next_group(lanes: list[Lane]) -> list[Lane]:
+    """The lanes of the next pass.
+
+    A large pass is cheapest when its runs are all long or all equal: otherwise each short run pays
+    for attention over the others' cells. Such groups take turns, by their size and their wait.
+    """
+    if sum(lane.stride for lane in lanes) < TILE:
+        return lanes
+    groups: dict[int, list[Lane]] = {}
+    for lane in lanes:
+        groups.setdefault(min(lane.stride, LONG_RUN), []).append(lane)
+    return max(groups.values(), key=lambda group: sum((lane.waited + 1) ** 2 for lane in group))
