@@ -5,6 +5,8 @@ from itertools import count
 import pytest
 
 from chainflow.backends.llama import LlamaBackend
+from chainflow.backends.llama.native import Model
+from chainflow.backends.llama.prompts import Tokenizer
 from support.tiny_models import write_model
 
 
@@ -50,3 +52,15 @@ def ask():
         return ask(backend, [requests])[0]
 
     return ask
+
+
+@pytest.fixture
+def tokenizer_for(tiny_file):
+    """The tokenizer of a tiny model, with no engine around it."""
+    with ExitStack() as stack:
+
+        def build(**options):
+            model = stack.enter_context(closing(Model(tiny_file(**options))))
+            return Tokenizer(model.vocabulary, model.chat_template, context=8192)
+
+        yield build

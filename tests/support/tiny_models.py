@@ -1,7 +1,6 @@
 """Writes tiny random-weight GGUF files, one for each way that llama.cpp keeps a context.
 
-Attention is sharp and the output layer is separate, so replies depend on the whole context
-and a wrong cache shows in the text.
+The weights are large enough for the logits to depend on the whole context, so a wrong cache shows.
 """
 
 import gguf
@@ -17,10 +16,12 @@ TEMPLATE = (
 )
 
 
-def write_model(path, kind="plain", *, template=TEMPLATE, context=4096, causal=True, scale=1.0):
+def write_model(
+    path, kind="plain", *, template=TEMPLATE, context=4096, causal=True, scale=1.0, byte_tokens=256
+):
     """A model with a SentencePiece vocabulary of bytes. `scale` multiplies its logits."""
     writer = gguf.GGUFWriter(path, ARCHITECTURES[kind])
-    size = _add_vocabulary(writer, template)
+    size = _add_vocabulary(writer, template, byte_tokens)
     _add_settings(writer, kind, context)
     writer.add_causal_attention(causal)
     random = np.random.default_rng(0)
@@ -48,11 +49,11 @@ def write_model(path, kind="plain", *, template=TEMPLATE, context=4096, causal=T
     return path
 
 
-def _add_vocabulary(writer, template):
+def _add_vocabulary(writer, template, byte_tokens):
     kinds = gguf.TokenType
     tokens = {"<unk>": kinds.UNKNOWN} | dict.fromkeys(CONTROL, kinds.CONTROL)
     tokens |= dict.fromkeys(ADDED, kinds.USER_DEFINED)
-    tokens |= {f"<0x{byte:02X}>": kinds.BYTE for byte in range(256)}
+    tokens |= {f"<0x{byte:02X}>": kinds.BYTE for byte in range(byte_tokens)}
     tokens["▁"] = kinds.NORMAL
     writer.add_tokenizer_model("llama")
     writer.add_token_list(list(tokens))

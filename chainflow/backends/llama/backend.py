@@ -39,8 +39,7 @@ class LlamaBackend(Backend):
         except BaseException:
             model.close()
             raise
-        # This also runs at exit, so the process never ends in the middle of a forward pass.
-        weakref.finalize(self, self._engine.close)
+        weakref.finalize(self, self._engine.stop)
         debug("model loaded", path=str(path), threads=self.threads, limits=self.limits)
 
     async def generate(self, request: Request) -> Reply:

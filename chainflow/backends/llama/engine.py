@@ -1,10 +1,12 @@
 """The one thread that owns a model. Every call that it accepts is answered, or was abandoned."""
 
 import asyncio
+import atexit
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from weakref import WeakSet
 
 import numpy as np
 
@@ -57,21 +59,25 @@ class Engine:
         self._stopped_because = ""
         self._thread = threading.Thread(target=self._serve, name="chainflow-llama", daemon=True)
         self._thread.start()
+        _ENGINES.add(self)
 
     def submit(self, call: Call) -> None:
         with self._changed:
             if self._stopped_because:
                 raise ModelError(self._stopped_because)
+            if not self._thread.is_alive():
+                raise ModelError("a model cannot be used after a fork: load it in this process")
             self._inbox.append(call)
             self._changed.notify()
 
     def close(self) -> None:
-        """Stop after the current forward pass."""
-        self._stop("the model has been closed")
+        """Stop, and wait until the model is freed."""
+        self.stop()
         if threading.current_thread() is not self._thread:
             self._thread.join()
 
-    def _stop(self, reason: str) -> None:
+    def stop(self, reason: str = "the model has been closed") -> None:
+        """Fail every call for this reason, after the current forward pass."""
         with self._changed:
             self._stopped_because = self._stopped_because or reason
             self._changed.notify()
@@ -85,7 +91,7 @@ class Engine:
         except BaseException as error:
             cause = error
             known = isinstance(error, ModelError)
-            self._stop(str(error) if known else f"the model's engine broke: {error!r}")
+            self.stop(str(error) if known else f"the model's engine broke: {error!r}")
         for call in [*self._inbox, *(call for call, _ in self._running.values())]:
             failure = ModelError(self._stopped_because)
             failure.__cause__ = cause
@@ -160,3 +166,13 @@ class Engine:
     def _retire(self, job: Job) -> None:
         self._scheduler.remove(job)
         del self._running[job]
+
+
+_ENGINES: WeakSet[Engine] = WeakSet()
+
+
+@atexit.register
+def _close_engines() -> None:
+    """The process must not unload llama.cpp in the middle of a forward pass."""
+    for engine in list(_ENGINES):
+        engine.close()

@@ -1,9 +1,10 @@
 """Holds a reply to a pattern or a JSON Schema, through llguidance.
 
-llguidance is built without a resolver, so a remote `$ref` is refused and never fetched.
+llguidance is given no way to retrieve a schema, so a remote `$ref` is refused and never fetched.
 """
 
 import json
+from collections import deque
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
@@ -23,6 +24,8 @@ _JSON_STYLE = {
     "key_separator": ": ",
     "whitespace_flexible": False,
 }
+DEEPEST_REFERENCES = 1200
+"""llguidance follows `$ref` by recursion, and overflows its stack some way past this depth."""
 
 
 class Grammar:
@@ -79,9 +82,10 @@ class Grammars:
             return None, "the model has no token that ends a reply"
         try:
             schema = json.dumps(constraint.schema, default=dict, allow_nan=False)
+            matcher, fallback = self._compiled(constraint.pattern, schema)
         except (TypeError, ValueError, RecursionError) as error:
-            return self.start(Constraint(schema={}))[0], f"the schema is not JSON: {error}"
-        matcher, fallback = self._compiled(constraint.pattern, schema)
+            matcher = self._compiled(None, "{}")[0] if constraint.pattern is None else None
+            fallback = f"the constraint cannot be compiled: {error}"
         return Grammar(matcher.deep_copy()) if matcher else None, fallback
 
     def _compile(self, pattern: str | None, schema: str) -> tuple["LLMatcher | None", str]:
@@ -113,6 +117,8 @@ def _from_strict_to_loose(pattern: str | None, schema: str) -> Iterator[str]:
         yield LLMatcher.grammar_from_regex(pattern)
         return
     declared = json.loads(schema)
+    if _depth_through_references(declared) > DEEPEST_REFERENCES:
+        raise ValueError(f"its references may nest over {DEEPEST_REFERENCES:,} levels deep")
     declared = declared if isinstance(declared, dict) else {"allOf": [declared]}
     lenient = {"lenient": True, "coerce_one_of": True}
     for body, options in ((declared, {}), (declared, lenient), ({}, {})):
@@ -120,6 +126,22 @@ def _from_strict_to_loose(pattern: str | None, schema: str) -> Iterator[str]:
         yield json.dumps({"grammars": [{"json_schema": body}]})
 
 
+def _depth_through_references(schema: object) -> int:
+    """An upper bound: a path follows each reference once at most, from its deepest use at worst."""
+    depths: dict[str, int] = {}
+    queue = deque([(schema, 1)])
+    while queue:
+        node, depth = queue.popleft()
+        if isinstance(node, dict):
+            if isinstance(target := node.get("$ref"), str):
+                depths[target] = depth
+            node = list(node.values())
+        if isinstance(node, list):
+            queue.extend((child, depth + 1) for child in node)
+    return sum(depths.values())
+
+
 def _reason(matcher: "LLMatcher") -> str:
     """llguidance's error, without the dump of the parser's state that follows it."""
-    return " ".join(matcher.get_error().partition("<state>")[0].split())[:300]
+    error = " ".join(matcher.get_error().partition("<state>")[0].split())
+    return "no text can match" if error.startswith("NoExtension") else error[:300]

@@ -13,18 +13,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import llama_cpp
 import numpy as np
 from numpy.typing import NDArray
 
-from chainflow.backends.llama.resources import Footprint, Limits
+from chainflow.backends.llama.resources import Footprint, Limits, brief_spinning
 from chainflow.backends.llama.scheduler import Run
 from chainflow.errors import ModelError
 
 if TYPE_CHECKING:
     from llguidance import LLTokenizer
 
-lib: Any = llama_cpp.llama_cpp  # its annotations describe C types, not what ctypes accepts
+
+def _load_library() -> Any:
+    """The bindings, untyped: their annotations describe C types, not what ctypes accepts."""
+    with brief_spinning():
+        from llama_cpp import llama_cpp
+    return llama_cpp
+
+
+lib = _load_library()
 
 Logits = NDArray[np.float32]
 
@@ -133,6 +140,15 @@ class Vocabulary:
         return tokenizer
 
 
+def _spells_any_text(vocabulary: int) -> bool:
+    """Without byte tokens, SentencePiece ends the process at the first unknown character."""
+    kind = lib.llama_vocab_type(vocabulary)
+    if kind != lib.LLAMA_VOCAB_TYPE_SPM:
+        return bool(kind != lib.LLAMA_VOCAB_TYPE_NONE)
+    tokens = range(lib.llama_vocab_n_tokens(vocabulary))
+    return any(lib.llama_vocab_get_attr(vocabulary, n) & lib.LLAMA_TOKEN_ATTR_BYTE for n in tokens)
+
+
 class Model:
     """The weights and metadata of a GGUF file that can generate text."""
 
@@ -146,9 +162,9 @@ class Model:
         if not self.pointer:
             raise _failure(f"cannot load {path}")
         vocabulary = lib.llama_model_get_vocab(self.pointer)
-        if not self._generates() or lib.llama_vocab_type(vocabulary) == lib.LLAMA_VOCAB_TYPE_NONE:
+        if not (self._generates() and _spells_any_text(vocabulary)):
             self.close()
-            raise ModelError(f"cannot use {path}: it is not a model that continues text")
+            raise ModelError(f"cannot use {path}: it is not a model that can continue any text")
         self.vocabulary = Vocabulary(vocabulary)
         template = lib.llama_model_chat_template(self.pointer, None) or b""
         self.chat_template: str = template.decode(errors="replace")

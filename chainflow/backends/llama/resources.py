@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,6 +73,23 @@ def usable_cpus(root: Path = Path("/")) -> int:
         for cpu in os.sched_getaffinity(0)
     }
     return max(1, min([len(cores), *_cpu_quotas(root)]))
+
+
+@contextmanager
+def brief_spinning() -> Iterator[None]:
+    """Make GNU OpenMP, if it loads within this block, sleep soon when a thread has to wait.
+
+    By default it spins for milliseconds at each of a pass's barriers, so that a second process
+    on the same cores slows both some thirty times. It reads the setting once, as it loads.
+    """
+    if os.environ.keys() & {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"}:
+        yield
+        return
+    os.environ["GOMP_SPINCOUNT"] = "1000"
+    try:
+        yield
+    finally:
+        del os.environ["GOMP_SPINCOUNT"]
 
 
 def free_memory(root: Path = Path("/")) -> int:

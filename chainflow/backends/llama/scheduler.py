@@ -84,10 +84,12 @@ class Run:
     start: int
     tokens: Tokens
     jobs: tuple[Job, ...]
-    """The jobs that draw from the logits of the last token. None while more of a prompt follows."""
+    """The jobs that draw from the logits of the last token. Empty in mid-prompt."""
 
 
 class Scheduler:
+    """Jobs wait in ticket order and run in lanes. `capacity` is how many cells they may use."""
+
     def __init__(self, memory: Memory, limits: Limits) -> None:
         self._memory, self._limits = memory, limits
         self._tickets = count()
