@@ -21,9 +21,13 @@ class RequestError(ChainflowError):
     """A back end cannot serve one request, such as a prompt past the context. Other rows go on."""
 
 
+class StorageError(ChainflowError):
+    """A trace or a result cannot be written. This ends the whole run."""
+
+
 @dataclass(frozen=True, slots=True, order=True)
 class Mistake:
-    """One fault in a file that a user wrote. `line` and `column` count from 1."""
+    """One fault in a file that a user wrote. `line` and `column` count from 1; 0 is unknown."""
 
     file: str
     line: int
@@ -33,7 +37,8 @@ class Mistake:
     hint: str = ""
 
     def __str__(self) -> str:
-        lines = [f"{self.file}:{self.line}:{self.column}: {self.message}"]
+        place = f"{self.file}:{self.line}:{self.column}" if self.line else self.file
+        lines = [f"{place}: {self.message}"]
         if self.source_line.strip():
             start = max(0, self.column - 100)
             lines.append("  " + self.source_line[start : start + 160].replace("\t", " "))

@@ -55,10 +55,15 @@ class Options(BaseModel):
     shorthand: ClassVar[str | None] = None
     """The field that `name: VALUE` sets, when VALUE is not a mapping."""
 
+    @classmethod
+    def is_long_form(cls, settings: Any) -> bool:
+        """Whether `settings` name the fields, rather than being the value of `shorthand`."""
+        return isinstance(settings, dict)
+
     @model_validator(mode="before")
     @classmethod
     def _expand_shorthand(cls, settings: Any) -> Any:
-        if cls.shorthand and not isinstance(settings, dict):
+        if cls.shorthand and not cls.is_long_form(settings):
             return {cls.shorthand: settings}
         return settings
 

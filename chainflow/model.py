@@ -1,11 +1,35 @@
 """The back-end interface: one async `generate`. How requests are batched is invisible here."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 Progress = Callable[[str, int, int], None]
 """Told (what, done, total) while a model is fetched or converted, from any thread."""
+
+
+@dataclass(frozen=True, slots=True)
+class ModelSpec:
+    """`SCHEME:NAME`. With no scheme, the name is `starter` or the path of a GGUF file."""
+
+    scheme: str
+    name: str
+
+    @classmethod
+    def parse(cls, spec: str) -> "ModelSpec":
+        match = re.fullmatch(r"([a-z][\w-]+):(.*)", spec, re.DOTALL)  # one letter is a drive
+        return cls(match[1], match[2]) if match else cls("", spec)
+
+    def anchored(self, folder: Path) -> "ModelSpec":
+        """The same model, with any path in it taken as relative to `folder`."""
+        if self.scheme not in ("", "script", "markov") or str(self) == "starter":
+            return self
+        return ModelSpec(self.scheme, str((folder / Path(self.name).expanduser()).absolute()))
+
+    def __str__(self) -> str:
+        return f"{self.scheme}:{self.name}" if self.scheme else self.name
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +68,10 @@ class Settings:
     thinking: bool = False
     seed: int = 0
 
+    def up_to_stop(self, text: str) -> str:
+        """`text` before its first stop string, for a back end that has its reply all at once."""
+        return text[: min((at for s in self.stop if (at := text.find(s)) >= 0), default=None)]
+
 
 @dataclass(frozen=True, slots=True)
 class Constraint:
@@ -74,6 +102,12 @@ class Request:
     """How many requests this step made earlier in this row."""
     on_text: Callable[[str], bool] | None = field(default=None, compare=False)
     """Given each new piece of the reply, from any thread. True asks to end the reply there."""
+
+    def as_text(self) -> str:
+        """The prompt as plain text, for a back end with no chat template."""
+        if isinstance(self.prompt, str):
+            return self.prompt
+        return "\n\n".join(message.content for message in self.prompt)
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +140,8 @@ class Backend:
 
     continues: bool = False
     """Whether `Request.reply_start` is honoured, which lets checks repair a reply in place."""
+    replaces_every_model: bool = False
+    """For test doubles: as a session's model, it also stands in for those that steps name."""
 
     async def generate(self, request: Request) -> Reply:
         """Answer one request.

@@ -18,7 +18,7 @@ from chainflow.templates.environment import (
     as_data,
     as_text,
 )
-from chainflow.templates.filters import FILTERS, FUNCTIONS
+from chainflow.templates.filters import FILTERS, FUNCTIONS, TESTS
 
 # Calls are renamed, so that a step called `sum` can still call sum().
 _CALLED = "_function_"
@@ -33,6 +33,7 @@ class _Inserted(str):
 
 
 ENVIRONMENT.filters.update(FILTERS)
+ENVIRONMENT.tests.update(TESTS)
 ENVIRONMENT.finalize = lambda value: _Inserted(as_text(value))
 
 

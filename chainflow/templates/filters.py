@@ -1,7 +1,9 @@
 """The filters and functions that chainflow adds to Jinja, or replaces."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
+from functools import wraps
 from typing import Any
 
 from jinja2 import Undefined
@@ -14,6 +16,7 @@ from chainflow.templates.environment import ENVIRONMENT, as_data, as_text
 from chainflow.values.exact import from_fraction, is_number, to_fraction
 from chainflow.values.types import Number
 
+_NOT_SPACE = re.compile(r"\S")
 _BREAKS = (("\n\n",), ("\n", ". ", "! ", "? ", "。"), (" ",))
 
 
@@ -23,12 +26,13 @@ def chunks(text: str, size: int) -> list[str]:
         raise ValueError("the size of a chunk is a whole number of characters, from 1")
     text = as_text(text)
     pieces, start = [], 0
-    while start < len(text):
+    while word := _NOT_SPACE.search(text, start):
+        start = word.start()
         window = text[start : start + size + 1]  # one more, to see a space just past the end
         length = len(window) if len(window) <= size else _best_break(window, size)
         pieces.append(window[:length].strip())
         start += length
-    return [piece for piece in pieces if piece]
+    return pieces
 
 
 def _best_break(window: str, size: int) -> int:
@@ -72,10 +76,17 @@ def _int(value: Any, default: Any = None) -> int:
     return int(_float(value, default))
 
 
-def _round(value: Any, precision: int = 0, method: str = "common") -> int | float:
-    if isinstance(value, Undefined):
-        value._fail_with_undefined_error()
-    return round_exactly(value, precision, method)
+def _strict(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Jinja lets some filters and tests take an undefined value, which would hide a skip."""
+
+    @wraps(function)
+    def strict(*arguments: Any, **named: Any) -> Any:
+        for argument in arguments:
+            if isinstance(argument, Undefined):
+                argument._fail_with_undefined_error()
+        return function(*arguments, **named)
+
+    return strict
 
 
 def _tojson(value: Any, indent: int | None = None) -> str:
@@ -88,11 +99,18 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "chunks": chunks,
     "float": _float,
     "int": _int,
+    "items": _strict(ENVIRONMENT.filters["items"]),
     "join": _join,
-    "round": _round,
+    "round": _strict(round_exactly),
     "string": as_text,
     "sum": _sum,
     "tojson": _tojson,
+}
+
+TESTS = {
+    name: _strict(test)
+    for name, test in ENVIRONMENT.tests.items()
+    if name not in ("defined", "undefined")
 }
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -103,7 +121,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "min": min,
     "namespace": Namespace,
     "range": safe_range,
-    "round": _round,
+    "round": _strict(round_exactly),
     "sum": _sum,
     "zip": zip,
 }

@@ -7,6 +7,7 @@ float holds, such as a third, remembers its fraction for the next operation.
 import json
 import math
 from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, TypeGuard
@@ -60,11 +61,20 @@ def to_plain(value: Any, depth: int = 0) -> Any:
         return {to_text(key): to_plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [to_plain(item, depth + 1) for item in value]
-    if hasattr(value, "tolist"):  # numpy's arrays and scalars
-        return to_plain(value.tolist(), depth + 1)
-    from pydantic_core import to_jsonable_python  # dates, enums, dataclasses and pydantic models
+    return to_plain(_unpacked(value), depth + 1)
 
-    return to_plain(to_jsonable_python(value), depth + 1)
+
+def _unpacked(value: Any) -> Any:
+    # Not all by pydantic, which would turn a Decimal inside an object into text.
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    if hasattr(value, "tolist"):  # numpy's arrays and scalars
+        return value.tolist()
+    from pydantic_core import to_jsonable_python  # dates, enums, sets, paths and the like
+
+    return to_jsonable_python(value)
 
 
 def to_text(value: Any) -> str:

@@ -19,7 +19,7 @@ from chainflow.values.schemas import Schema
 
 def excerpt(value: Any, width: int = 60) -> str:
     """A value as a message quotes it."""
-    text = json.dumps(value, ensure_ascii=False)
+    text = json.dumps(value, ensure_ascii=False, default=repr)
     return text if len(text) <= width else text[: width - 1] + "…"
 
 

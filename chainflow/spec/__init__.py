@@ -1,0 +1,1 @@
+"""From a YAML file to frozen models of its settings, with every mistake located."""
