@@ -1,0 +1,3 @@
+from chainflow.cli import main
+
+main(prog_name="chainflow")

@@ -1,0 +1,75 @@
+"""An event loop on its own thread. It lets the sync calls work anywhere, notebooks included."""
+
+import asyncio
+import threading
+from collections.abc import AsyncGenerator, Coroutine, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from chainflow.errors import ChainflowError
+
+T = TypeVar("T")
+
+
+class BackgroundLoop:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
+        self._closed = False
+
+    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        with self._lock:
+            if self._closed:
+                work.close()
+                raise ChainflowError("the session is closed")
+            if self._running is None:
+                loop = asyncio.new_event_loop()
+                thread = threading.Thread(target=_serve, args=[loop], name="chainflow", daemon=True)
+                thread.start()
+                self._running = loop, thread
+            loop, thread = self._running
+            if thread is threading.current_thread():
+                work.close()
+                raise ChainflowError("an async step would block its own loop: await session.arun")
+            return asyncio.run_coroutine_threadsafe(work, loop)
+
+    def wait(self, future: Future[T]) -> T:
+        """The result. If the caller is interrupted instead, the work is cancelled."""
+        try:
+            return future.result()
+        except CancelledError:
+            raise ChainflowError("the session was closed during the run") from None
+        finally:
+            future.cancel()
+
+    def iterate(self, items: AsyncGenerator[T, None]) -> Iterator[T]:
+        async def take() -> list[T]:
+            async for item in items:
+                return [item]
+            return []
+
+        async def finish() -> None:
+            with suppress(RuntimeError):  # it still runs if `wait` has only just cancelled it
+                await items.aclose()
+
+        try:
+            while taken := self.wait(self.submit(take())):
+                yield taken[0]
+        finally:
+            with suppress(ChainflowError):
+                self.submit(finish())
+
+    def close(self) -> None:
+        with self._lock:
+            running, self._running, self._closed = self._running, None, True
+        if running:
+            loop, thread = running
+            loop.call_soon_threadsafe(loop.stop)
+            if thread is not threading.current_thread():
+                thread.join()
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    with asyncio.Runner(loop_factory=lambda: loop):  # on exit it cancels what still runs
+        loop.run_forever()

@@ -1,0 +1,217 @@
+"""`Session`: owns the models, and runs pipelines on them from any thread or task."""
+
+import asyncio
+import os
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    Callable,
+    Generator,
+    Iterable,
+    Iterator,
+    Mapping,
+)
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self
+
+from chainflow.api.loading import Source, load
+from chainflow.api.loop import BackgroundLoop
+from chainflow.api.window import Inputs, RowSource, Window
+from chainflow.backends.pool import ModelPool, Opener
+from chainflow.errors import ChainflowError
+from chainflow.events import FORMAT, Event, Result, RunFinished, RunStarted
+from chainflow.model import Backend, Progress
+from chainflow.plan import Plan
+from chainflow.runtime import Run, run_row
+from chainflow.runtime.tasks import cancel_all
+from chainflow.trace.store import TraceWriter
+from chainflow.version import __version__
+
+
+class Session:
+    """Concurrent callers share each model and its batches.
+
+    `model` overrides the pipelines' own, and `CHAINFLOW_MODEL` does if it is not given.
+    `backends` adds schemes for model specs. `trace_dir` saves each run in a folder there.
+    `on_event` sees every event but tokens; `progress` sees downloads. `threads` and `context`
+    are for GGUF models, and by default follow the machine and the model.
+
+    The async calls run on the caller's loop, and the sync ones on a loop that the session owns.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | Backend | None = None,
+        *,
+        seed: int = 0,
+        trace_dir: str | os.PathLike[str] | None = None,
+        backends: Mapping[str, Opener] | None = None,
+        on_event: Callable[[Event], None] | None = None,
+        progress: Progress | None = None,
+        threads: int | None = None,
+        context: int | None = None,
+    ) -> None:
+        model = os.fspath(model) if isinstance(model, os.PathLike) else model
+        override = model or os.environ.get("CHAINFLOW_MODEL") or None
+        options = {"threads": threads, "context": context}
+        self._models = ModelPool(override, backends or {}, progress, options)
+        self._seed = seed
+        self._trace_dir = None if trace_dir is None else Path(trace_dir).absolute()
+        self._listeners = [on_event] if on_event else []
+        self._loop = BackgroundLoop()
+        self._closed = False
+
+    def run(
+        self,
+        pipeline: Plan | Source,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        seed: int | None = None,
+    ) -> Result:
+        """Run one row. Bad inputs raise InputError; a row that fails is a result like any other."""
+        return self._loop.wait(self._loop.submit(self.arun(_plan(pipeline), inputs, seed=seed)))
+
+    async def arun(
+        self,
+        pipeline: Plan | Source,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        seed: int | None = None,
+    ) -> Result:
+        return await self._one_row(_plan(pipeline), inputs, seed, None)
+
+    def map(
+        self, pipeline: Plan | Source, rows: Iterable[Inputs], *, seed: int | None = None
+    ) -> Generator[Result, None, None]:
+        """Run many rows together. N rows in, N results out, in order; a bad row is an `error`."""
+        with self._new_run(_plan(pipeline), seed) as run:
+            window = Window(run, self._loop.submit)
+            try:
+                source = RowSource(rows)
+                for inputs in source:
+                    yield from map(self._loop.wait, window.add(inputs))
+                yield from map(self._loop.wait, window.drain())
+                source.raise_if_broken()
+            finally:
+                for future in window.pending:
+                    future.cancel()
+
+    async def amap(
+        self,
+        pipeline: Plan | Source,
+        rows: Iterable[Inputs] | AsyncIterable[Inputs],
+        *,
+        seed: int | None = None,
+    ) -> AsyncGenerator[Result, None]:
+        with self._new_run(_plan(pipeline), seed) as run:
+            window = Window(run, asyncio.create_task)
+            try:
+                source = RowSource(rows)
+                async for inputs in source:
+                    for task in window.add(inputs):
+                        yield await task
+                for task in window.drain():
+                    yield await task
+                source.raise_if_broken()
+            finally:
+                await cancel_all(window.pending)
+
+    def stream(
+        self,
+        pipeline: Plan | Source,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        seed: int | None = None,
+    ) -> Generator[Event, None, None]:
+        """Run one row, giving its events and tokens as they happen. The last is the Result."""
+        yield from self._loop.iterate(self.astream(_plan(pipeline), inputs, seed=seed))
+
+    async def astream(
+        self,
+        pipeline: Plan | Source,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        seed: int | None = None,
+    ) -> AsyncGenerator[Event, None]:
+        loop, events = asyncio.get_running_loop(), asyncio.Queue[Event | None]()
+
+        def forward(event: Event | None) -> None:
+            with suppress(RuntimeError):  # a last token may come after the loop has closed
+                loop.call_soon_threadsafe(events.put_nowait, event)
+
+        task = asyncio.create_task(self._one_row(_plan(pipeline), inputs, seed, forward))
+        task.add_done_callback(lambda _: forward(None))
+        try:
+            while (event := await events.get()) is not None:
+                yield event
+            task.result()
+        finally:
+            await cancel_all([task])
+
+    def close(self) -> None:
+        """Cancel what still runs, and free the models. It may be called more than once."""
+        self._closed = True
+        self._loop.close()
+        self._models.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.to_thread(self.close)
+
+    async def _one_row(
+        self,
+        plan: Plan,
+        inputs: Mapping[str, Any] | None,
+        seed: int | None,
+        on_event: Callable[[Event], None] | None,
+    ) -> Result:
+        given = {} if inputs is None else inputs
+        plan.bind(given)  # with a single row, bad inputs are the caller's mistake
+        with self._new_run(plan, seed) as run:
+            run.on_token = on_event
+            run.listeners += [on_event] if on_event else []
+            return await run_row(run, 0, given)
+
+    @contextmanager
+    def _new_run(self, plan: Plan, seed: int | None) -> Iterator[Run]:
+        if self._closed:
+            raise ChainflowError("the session is closed")
+        header = RunStarted(
+            format=FORMAT,
+            version=__version__,
+            time=datetime.now(UTC).isoformat(),
+            pipeline=plan.name,
+            path=str(plan.path) if plan.path else None,
+            source=plan.source,
+            fingerprint=plan.fingerprint,
+            model=self._models.override,
+            seed=self._seed if seed is None else seed,
+            steps=plan.outline,
+            outputs=plan.output_steps,
+        )
+        writer = TraceWriter.create(self._trace_dir, plan.name) if self._trace_dir else None
+        listeners = [writer.write, *self._listeners] if writer else self._listeners
+        run = Run(plan, self._models, header, writer.folder if writer else None, list(listeners))
+        try:
+            for listener in listeners:
+                listener(header)
+            yield run
+            for listener in listeners:
+                listener(RunFinished(run.now()))
+        finally:
+            if writer:
+                writer.close()
+
+
+def _plan(pipeline: Plan | Source) -> Plan:
+    return pipeline if isinstance(pipeline, Plan) else load(pipeline)

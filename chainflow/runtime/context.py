@@ -1,0 +1,80 @@
+"""What a running step is surrounded by: a run, a row of it, and one pipeline's frame in the row."""
+
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from chainflow.events import Event, RunStarted, Usage
+from chainflow.model import Address, Backend
+from chainflow.plan import Plan
+from chainflow.runtime.budget import Budget
+from chainflow.runtime.outcome import Ending
+
+
+class Models(Protocol):
+    def choose(self, of_step: str | None, of_pipeline: str | None) -> str:
+        """The spec of the model to use, after any override."""
+
+    async def open(self, spec: str) -> Backend:
+        """The model, loaded if it was not yet."""
+
+
+@dataclass(slots=True)
+class Run:
+    """What all the rows of one call share."""
+
+    plan: Plan
+    models: Models
+    header: RunStarted
+    folder: Path | None = None
+    listeners: list[Callable[[Event], None]] = field(default_factory=list)
+    on_token: Callable[[Event], None] | None = None
+    """Called from a back end's thread."""
+    began: float = field(default_factory=time.perf_counter)
+
+    @property
+    def seed(self) -> int:
+        return self.header.seed
+
+    def now(self) -> float:
+        return time.perf_counter() - self.began
+
+
+@dataclass(slots=True)
+class Row:
+    run: Run
+    index: int
+    events: list[Event] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    turns: Counter[str] = field(default_factory=Counter)
+    """How many requests each step has made."""
+
+    def emit(self, event: Event) -> None:
+        self.events.append(event)
+        for listener in self.run.listeners:
+            listener(event)
+
+
+@dataclass(slots=True)
+class Frame:
+    """One pass through one pipeline. A nested pipeline gets a new frame each time it is called."""
+
+    row: Row
+    plan: Plan
+    budget: Budget
+    model: str | None
+    run_nested: Callable[["Frame", Plan, dict[str, Any], Address], Awaitable[Ending]]
+    within: Address | None = None
+    latest: dict[tuple[str, int | None], tuple[int, str]] = field(default_factory=dict)
+    """The number and text of the last attempt at each step and item. It outlives a redo."""
+    redos: dict[str, int] = field(default_factory=dict)
+    """How often each step has sent work back."""
+
+    def path(self, step: str) -> str:
+        return f"{self.within.step}.{step}" if self.within else step
+
+    def address(self, step: str, item: int | None, attempt: int) -> Address:
+        return Address(self.row.index, self.path(step), item, attempt, 0, self.within)

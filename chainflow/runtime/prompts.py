@@ -1,0 +1,132 @@
+"""From a step and its values to a model request, and from a reply back to text. Pure."""
+
+import random
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from chainflow.model import Message, Reply, Request, Settings
+from chainflow.plan import Node, Shot
+from chainflow.spec.models import Retry
+
+DEFAULT_MAX_TOKENS = 512
+SAMPLING_TEMPERATURE = 0.7
+
+_THOUGHT = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
+_WORKED_STEP_END = re.compile(r"[.!?]\s+|\n+")
+
+
+@dataclass(frozen=True, slots=True)
+class Correction:
+    """What makes a retry differ from the attempt before it."""
+
+    retry: Retry
+    feedback: str
+    """The value of `feedback` in templates."""
+    note: str
+    """What the model is told, if the step does not place `feedback` itself."""
+
+
+def build_request(
+    node: Node, scope: Mapping[str, Any], correction: Correction | None, last_text: str, seed: int
+) -> Request:
+    """The request for one sample, still without its address and its own seed."""
+    step = node.step
+    shots = _pick_shots(node, seed)
+    note = correction.note if correction and not node.places_feedback else ""
+    prompt: str | tuple[Message, ...]
+    spans: tuple[tuple[int, int], ...] = ()
+    stop = step.stop
+    if step.complete:
+        prompt, spans = _raw_prompt(step.complete.pieces(scope), shots, last_text, note)
+        stop += (_next_example(step.complete.opening, shots),) if shots else ()
+    else:
+        prompt = _chat(node, scope, shots, last_text, note)
+    settings = Settings(
+        temperature=_temperature(node, correction),
+        top_p=step.top_p,
+        top_k=step.top_k,
+        max_tokens=step.max_tokens or DEFAULT_MAX_TOKENS,
+        stop=stop,
+        thinking=step.thinking,
+    )
+    constraint = node.type.constraint() if node.type and not step.reasoning else None
+    return Request(prompt, settings, constraint, spans)
+
+
+def without_thinking(reply: Reply) -> str:
+    """What checks and later steps see of a reply."""
+    text = reply.text
+    opens, closes = text.find("<think>"), text.find("</think>")
+    # Some chat templates open the thought themselves, so the reply has only its end, or not even.
+    if reply.prompt.rstrip().endswith("<think>") or (closes >= 0 and not 0 <= opens < closes):
+        text = text.partition("</think>")[2]
+    return _THOUGHT.sub("", text).strip()
+
+
+def _temperature(node: Node, correction: Correction | None) -> float:
+    step = node.step
+    if correction and correction.retry.temperature is not None:
+        return correction.retry.temperature
+    if correction:  # greedy again would most likely fail the same way
+        return step.temperature or SAMPLING_TEMPERATURE
+    if step.temperature is not None:
+        return step.temperature
+    return SAMPLING_TEMPERATURE if step.samples and step.samples.max > 1 else 0.0
+
+
+def _pick_shots(node: Node, seed: int) -> Sequence[Shot]:
+    """The same for every row of a run, so that all rows share the examples as a prefix."""
+    examples, shots = node.step.examples, node.shots
+    if examples is None:
+        return ()
+    if examples.pick == "random":
+        shots = tuple(random.Random(seed).sample(shots, len(shots)))
+    elif examples.pick == "longest":
+        shots = tuple(sorted(shots, key=_worked_steps, reverse=True))
+    return shots[: examples.n]
+
+
+def _worked_steps(shot: Shot) -> tuple[int, int]:
+    return len(_WORKED_STEP_END.findall(shot.reply)), len(shot.reply)
+
+
+def _chat(
+    node: Node, scope: Mapping[str, Any], shots: Sequence[Shot], last_text: str, note: str
+) -> tuple[Message, ...]:
+    step = node.step
+    assert step.prompt is not None
+    messages = [Message("system", step.system.render(scope))] if step.system else []
+    for shot in shots:
+        messages += Message("user", shot.prompt), Message("assistant", shot.reply)
+    messages.append(Message("user", step.prompt.render(scope)))
+    if note:
+        messages += Message("assistant", last_text), Message("user", note)
+    return tuple(messages)
+
+
+def _raw_prompt(
+    asked: list[tuple[str, bool]], shots: Sequence[Shot], last_text: str, note: str
+) -> tuple[str, tuple[tuple[int, int], ...]]:
+    """The text, and the spans of it that the pipeline's author wrote."""
+    pieces = [(shot.prompt + _answered(shot.prompt, shot.reply), True) for shot in shots] + asked
+    if note:  # raw text has no turns, so the question is asked again below the failed try
+        question = "".join(text for text, _ in asked)
+        pieces += [(f"{_answered(question, last_text)}{note}\n\n", False), *asked]
+    spans, length = [], 0
+    for text, by_author in pieces:
+        if by_author:
+            spans.append((length, length + len(text)))
+        length += len(text)
+    return "".join(text for text, _ in pieces), tuple(spans)
+
+
+def _answered(prompt: str, reply: str) -> str:
+    return f"{'' if prompt[-1:].isspace() else ' '}{reply}\n\n"
+
+
+def _next_example(opening: str, shots: Sequence[Shot]) -> str:
+    """The shortest text that begins another example and that no example's reply holds."""
+    marks = [f"\n{opening}", f"\n\n{opening}"] if opening else ["\n\n", "\n\n\n"]
+    return next((m for m in marks if not any(m in shot.reply for shot in shots)), marks[-1])

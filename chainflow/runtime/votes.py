@@ -1,0 +1,79 @@
+"""Counting a vote, and knowing when more samples cannot be worth drawing. Pure."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
+from math import exp, lgamma
+from typing import Any
+
+from chainflow.check import Vote
+from chainflow.spec.models import Samples
+from chainflow.values.compare import answer_key
+
+CONFIDENCE = 0.97
+
+
+class Ballot:
+    """Takes samples in index order. In order of finishing, short answers would win early stops."""
+
+    def __init__(self, samples: Samples, judges: Sequence[Callable[[Vote], bool]] = ()) -> None:
+        """`judges` must all agree before the vote may stop early."""
+        self._samples = samples
+        self._judges = judges
+        self._tally: dict[Hashable, tuple[Any, int]] = {}
+        self.vote = Vote((), 0, samples.max)
+
+    def add(self, value: Any) -> None:
+        key = answer_key(value)
+        first_spelling, votes = self._tally.get(key, (value, 0))
+        self._tally[key] = (first_spelling, votes + 1)
+        self.abstain()
+
+    def abstain(self) -> None:
+        """Count a sample that casts no vote."""
+        tally = sorted(self._tally.values(), key=lambda entry: -entry[1])
+        self.vote = Vote(tuple(tally), self.vote.samples + 1, self.vote.remaining - 1)
+
+    def wanted(self) -> int:
+        """How many more samples would settle the vote if the leader won them all. 0: it is over.
+
+        Drawing just these wastes nothing, and they can still be drawn together.
+        """
+        vote = self.vote
+        if self._samples.stop == "never":
+            return vote.remaining
+        leader, others = vote.tally[0][0] if vote.tally else None, vote.tally[1:2]
+        for more in range(vote.remaining):
+            tally = ((leader, vote.lead + more), *others)
+            if self._is_settled(Vote(tally, vote.samples + more, vote.remaining - more)):
+                return more
+        return vote.remaining
+
+    def _is_settled(self, vote: Vote) -> bool:
+        has_winner = vote.lead > vote.runner_up + vote.remaining or (
+            self._samples.stop == "confident"
+            and vote.lead > vote.runner_up
+            and chance_to_win(vote.lead, vote.runner_up, vote.remaining) >= CONFIDENCE
+        )
+        return has_winner and all(judge(vote) for judge in self._judges)
+
+
+@lru_cache(maxsize=65536)
+def chance_to_win(lead: int, runner_up: int, remaining: int) -> float:
+    """How likely the leader is to be ahead at the cap, a tie counting half.
+
+    The remaining samples are taken to split between the first two at a rate that is unknown and
+    at first uniform, which makes the leader's gain beta-binomial.
+    """
+    a, b = lead + 1, runner_up + 1
+    chance = 0.0
+    for won in range(remaining + 1):
+        lost = remaining - won
+        if (margin := lead + won - runner_up - lost) >= 0:
+            ways = lgamma(remaining + 1) - lgamma(won + 1) - lgamma(lost + 1)
+            likelihood = exp(ways + _log_beta(a + won, b + lost) - _log_beta(a, b))
+            chance += likelihood if margin else likelihood / 2
+    return chance
+
+
+def _log_beta(a: int, b: int) -> float:
+    return lgamma(a) + lgamma(b) - lgamma(a + b)
