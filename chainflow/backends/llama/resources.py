@@ -80,7 +80,7 @@ def brief_spinning() -> Iterator[None]:
     """Make GNU OpenMP, if it loads within this block, sleep soon when a thread has to wait.
 
     By default it spins for milliseconds at each of a pass's barriers, so that a second process
-    on the same cores slows both some thirty times. It reads the setting once, as it loads.
+    on the same cores can slow both twentyfold. It reads the setting once, as it loads.
     """
     if os.environ.keys() & {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"}:
         yield

@@ -42,24 +42,22 @@ class Sampler:
         weights = logits - logits[best]
         weights *= 1 / min(self._settings.temperature, HOTTEST)
         np.exp(weights, out=weights)
-        if not self.truncates:
-            return self._pick(weights)
-        kept = self._likeliest(weights)
-        return int(kept[self._pick(weights[kept])])
+        if self.truncates:
+            weights *= weights >= self._least_kept(weights)
+        return self._pick(weights)
 
-    def _likeliest(self, weights: Floats) -> NDArray[np.intp]:
-        """The tokens within top-k and top-p."""
+    def _least_kept(self, weights: Floats) -> float:
+        """The weight of the last token within top-k and top-p. Any that tie with it stay too."""
         top_k, top_p = self._settings.top_k, self._settings.top_p
         if 0 < top_k < len(weights):
-            floor = max(float(np.partition(weights, -top_k)[-top_k]), 1e-30)
-            kept = _by_weight(weights, floor)[:top_k]
-            total = weights[kept].sum()
+            candidates = np.partition(weights, -top_k)[-top_k:]
+            total = candidates.sum()
         else:
             # The tokens under this floor hold less than 1 - top_p between them: no need to sort.
             total = weights.sum()
-            kept = _by_weight(weights, min(1, (1 - top_p) * total / len(weights)))
-        running = weights[kept].cumsum(dtype=np.float64)
-        return kept[: running.searchsorted(top_p * total) + 1]
+            candidates = weights.compress(weights >= min(1, (1 - top_p) * total / len(weights)))
+        ranked = np.sort(candidates)[::-1]
+        return float(ranked[ranked[:-1].cumsum(dtype=np.float64).searchsorted(top_p * total)])
 
     def _pick(self, weights: Floats) -> int:
         """Choose a block, then a token in it: a running sum over a whole vocabulary is slow."""
@@ -70,9 +68,3 @@ class Sampler:
     def _spin(self, weights: Floats) -> int:
         running = weights.cumsum(dtype=np.float64)
         return int(running.searchsorted(self._random.random() * running[-1], side="right"))
-
-
-def _by_weight(weights: Floats, floor: float) -> NDArray[np.intp]:
-    """The tokens that weigh at least `floor`, heaviest first."""
-    tokens = np.flatnonzero(weights >= floor)
-    return tokens[np.argsort(-weights[tokens])]
