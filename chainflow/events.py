@@ -67,6 +67,7 @@ class Usage:
 
 class Event:
     __slots__ = ()
+    __pydantic_config__: ClassVar[Any] = {"arbitrary_types_allowed": True}  # for reading traces
     kind: ClassVar[str]
 
 
@@ -153,6 +154,23 @@ class Call(Event):
     reply: Reply
     repairs: tuple[Repair, ...] | None = ()
     """What checks wrote into the reply. None if they wanted to and the back end could not."""
+    recalled: bool = False
+    """Taken from an earlier run's record, not made anew."""
+
+
+@dataclass(slots=True)
+class FunctionCall(Event):
+    """One call of a `python` step. It may have had side effects, so it is never made twice."""
+
+    kind = "function_call"
+    address: Address
+    at: float
+    seconds: float
+    request: str
+    """A hash of the function's name, its file and its arguments."""
+    value: Any
+    error: str | None = None
+    recalled: bool = False
 
 
 @dataclass(slots=True)
@@ -229,3 +247,30 @@ class Result(Event):
             "failures": [failure.to_dict() for failure in self.failures],
             "usage": asdict(self.usage),
         }
+
+
+@dataclass(slots=True)
+class Scored(Event):
+    """What an evaluation made of a row. It follows the row's result."""
+
+    kind = "scored"
+    row: int
+    output: str
+    gold: Any
+    correct: bool
+
+
+EVENTS = (
+    RunStarted,
+    RowStarted,
+    AttemptStarted,
+    Call,
+    FunctionCall,
+    Sample,
+    Attempt,
+    StepFinished,
+    Result,
+    Scored,
+    RunFinished,
+)
+"""The kinds that a trace holds."""

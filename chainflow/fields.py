@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Protocol, Self
+from typing import Annotated, Any, ClassVar, Protocol
 
 from pydantic import (
     AfterValidator,
@@ -29,7 +29,7 @@ class Surroundings(Protocol):
     def data(self, path: str) -> Any:
         """The content of a YAML or JSON file."""
 
-    def function(self, reference: str) -> Callable[..., Any]:
+    def function(self, reference: str) -> "Function":
         """`file.py:name`, or a name that the host application registered."""
 
     def model(self, spec: str) -> str:
@@ -92,15 +92,17 @@ class Function:
 
     name: str
     target: Callable[..., Any]
+    source: str = ""
+    """The text of its file, if it came from one."""
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Awaitable[Any]:
         return call_function(self.target, *to_plain(arguments), **to_plain(named))
 
     @classmethod
-    def _from_setting(cls, reference: Any, info: ValidationInfo) -> Self:
+    def _from_setting(cls, reference: Any, info: ValidationInfo) -> "Function":
         if callable(reference):
             return cls(getattr(reference, "__qualname__", repr(reference)), reference)
-        return cls(str(reference), surroundings(info).function(str(reference)))
+        return surroundings(info).function(str(reference))
 
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:

@@ -10,6 +10,7 @@ import inspect
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
@@ -18,23 +19,26 @@ T = TypeVar("T")
 
 MAX_THREADS = 512
 _IDLE_SECONDS = 10
+_MOMENT_SECONDS = 0.0001
 
-_jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = SimpleQueue()
+_jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
 _lock = threading.Lock()
 _threads = 0
 _unfinished = 0
 
 
 def submit(work: Callable[[], T]) -> Future[T]:
-    """Start `work` in a thread, in the caller's context."""
-    global _threads, _unfinished
+    """Start `work` in a thread."""
     future: Future[T] = Future()
-    with _lock:
-        _unfinished += 1
-        if _threads < min(_unfinished, MAX_THREADS):
-            threading.Thread(target=_serve, name="chainflow-worker", daemon=True).start()
-            _threads += 1
-    _jobs.put((future, partial(contextvars.copy_context().run, _guarded, work)))
+
+    def job() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    future.set_running_or_notify_cancel()
+    _start(job)
     return future
 
 
@@ -42,36 +46,70 @@ async def call_function(function: Callable[..., Any], /, *arguments: Any, **name
     """Call an `async def` on the running loop, and any other function in a thread."""
     if inspect.iscoroutinefunction(function):
         return await function(*arguments, **named)
-    result = await asyncio.wrap_future(submit(partial(function, *arguments, **named)))
-    return await result if inspect.isawaitable(result) else result
+    call = _Call(partial(contextvars.copy_context().run, function, *arguments, **named))
+    _start(call.run)
+    await call.finished()
+    if isinstance(call.error, StopIteration | SystemExit):  # these would end a task or the loop
+        raise RuntimeError(f"the function raised {call.error!r}") from call.error
+    if call.error:
+        raise call.error
+    return await call.result if inspect.isawaitable(call.result) else call.result
 
 
-def _guarded(work: Callable[[], T]) -> T:
-    try:
-        return work()
-    except (StopIteration, SystemExit) as error:  # the first would hang a task, the second a loop
-        raise RuntimeError(f"the function raised {error!r}") from error
+class _Call:
+    """Most functions return at once. Waiting a moment for that is cheaper than waking the loop."""
+
+    def __init__(self, work: Callable[[], Any]) -> None:
+        self.result: Any = None
+        self.error: BaseException | None = None
+        self._work = work
+        self._running = threading.Lock()
+        self._running.acquire()
+        self._waiter: asyncio.Future[None] | None = None
+
+    def run(self) -> None:
+        try:
+            if not (self._waiter and self._waiter.cancelled()):
+                self.result = self._work()
+        except BaseException as error:
+            self.error = error
+        self._running.release()
+        if waiter := self._waiter:
+            with suppress(RuntimeError):  # the loop has closed, so nobody is waiting
+                waiter.get_loop().call_soon_threadsafe(_wake, waiter)
+
+    async def finished(self) -> None:
+        if not self._running.acquire(timeout=_MOMENT_SECONDS):
+            self._waiter = asyncio.get_running_loop().create_future()
+            if self._running.locked():  # or it ended just before it could see the waiter
+                await self._waiter
+
+
+def _wake(waiter: asyncio.Future[None]) -> None:
+    if not waiter.done():
+        waiter.set_result(None)
+
+
+def _start(job: Callable[[], None]) -> None:
+    global _threads, _unfinished
+    with _lock:
+        _unfinished += 1
+        if _threads < min(_unfinished, MAX_THREADS):
+            threading.Thread(target=_serve, name="chainflow-worker", daemon=True).start()
+            _threads += 1
+    _jobs.put(job)
 
 
 def _serve() -> None:
-    global _threads
+    global _threads, _unfinished
     while True:
         try:
-            _run(*_jobs.get(timeout=_IDLE_SECONDS))
+            _jobs.get(timeout=_IDLE_SECONDS)()
         except Empty:
             with _lock:
                 if _threads > _unfinished:
                     _threads -= 1
                     return
-
-
-def _run(future: Future[T], work: Callable[[], T]) -> None:
-    global _unfinished
-    try:
-        if future.set_running_or_notify_cancel():
-            future.set_result(work())
-    except BaseException as error:
-        future.set_exception(error)
-    finally:
-        with _lock:
-            _unfinished -= 1
+        else:
+            with _lock:
+                _unfinished -= 1

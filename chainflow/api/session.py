@@ -24,7 +24,7 @@ from chainflow.errors import ChainflowError
 from chainflow.events import FORMAT, Event, Result, RunFinished, RunStarted
 from chainflow.model import Backend, Progress
 from chainflow.plan import Plan
-from chainflow.runtime import Run, run_row
+from chainflow.runtime import Past, Run, run_row
 from chainflow.runtime.tasks import cancel_all
 from chainflow.trace.store import TraceWriter
 from chainflow.version import __version__
@@ -86,17 +86,8 @@ class Session:
         self, pipeline: Plan | Source, rows: Iterable[Inputs], *, seed: int | None = None
     ) -> Generator[Result, None, None]:
         """Run many rows together. N rows in, N results out, in order; a bad row is an `error`."""
-        with self._new_run(_plan(pipeline), seed) as run:
-            window = Window(run, self._loop.submit)
-            try:
-                source = RowSource(rows)
-                for inputs in source:
-                    yield from map(self._loop.wait, window.add(inputs))
-                yield from map(self._loop.wait, window.drain())
-                source.raise_if_broken()
-            finally:
-                for future in window.pending:
-                    future.cancel()
+        with self.new_run(_plan(pipeline), seed) as run:
+            yield from self.run_rows(run, rows)
 
     async def amap(
         self,
@@ -105,7 +96,7 @@ class Session:
         *,
         seed: int | None = None,
     ) -> AsyncGenerator[Result, None]:
-        with self._new_run(_plan(pipeline), seed) as run:
+        with self.new_run(_plan(pipeline), seed) as run:
             window = Window(run, asyncio.create_task)
             try:
                 source = RowSource(rows)
@@ -177,13 +168,27 @@ class Session:
     ) -> Result:
         given = {} if inputs is None else inputs
         plan.bind(given)  # with a single row, bad inputs are the caller's mistake
-        with self._new_run(plan, seed) as run:
+        with self.new_run(plan, seed) as run:
             run.on_token = on_event
             run.listeners += [on_event] if on_event else []
             return await run_row(run, 0, given)
 
+    def run_rows(self, run: Run, rows: Iterable[Inputs]) -> Iterator[Result]:
+        """For chainflow's own tools: `map`, inside a run that the caller began."""
+        window = Window(run, self._loop.submit)
+        try:
+            source = RowSource(rows)
+            for inputs in source:
+                yield from map(self._loop.wait, window.add(inputs))
+            yield from map(self._loop.wait, window.drain())
+            source.raise_if_broken()
+        finally:
+            for future in window.pending:
+                future.cancel()
+
     @contextmanager
-    def _new_run(self, plan: Plan, seed: int | None) -> Iterator[Run]:
+    def new_run(self, plan: Plan, seed: int | None, past: Past | None = None) -> Iterator[Run]:
+        """For chainflow's own tools: a run, saved if this session saves runs."""
         if self._closed:
             raise ChainflowError("the session is closed")
         header = RunStarted(
@@ -201,13 +206,13 @@ class Session:
         )
         writer = TraceWriter.create(self._trace_dir, plan.name) if self._trace_dir else None
         listeners = [writer.write, *self._listeners] if writer else self._listeners
-        run = Run(plan, self._models, header, writer.folder if writer else None, list(listeners))
+        run = Run(
+            plan, self._models, header, writer.folder if writer else None, past, list(listeners)
+        )
         try:
-            for listener in listeners:
-                listener(header)
+            run.emit(header)
             yield run
-            for listener in listeners:
-                listener(RunFinished(run.now()))
+            run.emit(RunFinished(run.now()))
         finally:
             if writer:
                 writer.close()

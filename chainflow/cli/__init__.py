@@ -1,15 +1,14 @@
-"""The `chainflow` command. Results go to stdout and all else to stderr.
-
-A command's module imports what it needs only when it runs, so `--help` stays instant.
-"""
+"""The `chainflow` command. Results go to stdout and all else to stderr."""
 
 import os
+import pkgutil
 import sys
+from importlib import import_module
 from typing import Any
 
 import click
 
-from chainflow.cli import graph, init, pull, run, schema, validate
+from chainflow.cli import commands
 from chainflow.cli.terminal import say
 from chainflow.errors import ChainflowError, ModelError, StorageError
 from chainflow.version import __version__
@@ -33,7 +32,13 @@ class _Commands(click.Group):
             ctx.exit(BROKEN_PIPE)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -43,7 +48,3 @@ def main() -> None:
 
     Try it with: chainflow run quickstart
     """
-
-
-for _module in (run, validate, pull, init, graph, schema):
-    main.add_command(_module.command)

@@ -97,7 +97,10 @@ class _Builder:
 
     def _output_place(self, name: str) -> Where:
         listed = self.document.data.get("outputs")
-        return ("outputs", listed.index(name) if isinstance(listed, list) and name in listed else name)
+        return (
+            "outputs",
+            listed.index(name) if isinstance(listed, list) and name in listed else name,
+        )
 
     def _check_names(self, spec: Pipeline) -> None:
         for section, names in (("inputs", spec.inputs), ("steps", spec.steps)):

@@ -18,6 +18,7 @@ from chainflow.values.types import SchemaType, Text
 
 _KINDS_WITH = dict.fromkeys(ModelDefaults.model_fields, MODEL_KINDS) | {
     "system": ("prompt",),
+    "pure": ("python",),
     "arguments": ("python", "pipeline"),
 }
 

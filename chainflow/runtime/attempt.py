@@ -10,7 +10,7 @@ from chainflow.check import Verdict
 from chainflow.events import Sample
 from chainflow.model import Address
 from chainflow.plan import Node
-from chainflow.runtime.calls import call_model
+from chainflow.runtime.calls import call_model, call_python
 from chainflow.runtime.checking import note, run_checks
 from chainflow.runtime.context import Frame
 from chainflow.runtime.faults import PASS_THROUGH, describe
@@ -21,7 +21,7 @@ from chainflow.runtime.votes import Ballot
 from chainflow.spec.models import Samples
 from chainflow.templates import SkipError
 from chainflow.values.compare import answer_key
-from chainflow.values.exact import to_plain, to_text
+from chainflow.values.exact import to_text
 from chainflow.values.types import Text, excerpt
 
 
@@ -90,7 +90,8 @@ class Try:
             else:
                 arguments = {name: code.evaluate(scope) for name, code in step.arguments.items()}
                 if step.python:
-                    self._take(to_plain(await step.python(**arguments)), draft, address)
+                    call = call_python(self.frame, address, step.python, arguments, pure=step.pure)
+                    self._take(await call, draft, address)
                 else:
                     await self._call_pipeline(arguments, draft, address)
         except (SkipError, *PASS_THROUGH):

@@ -2,12 +2,12 @@
 
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from chainflow.events import Event, RunStarted, Usage
+from chainflow.events import Call, Event, FunctionCall, RunStarted, Usage
 from chainflow.model import Address, Backend
 from chainflow.plan import Plan
 from chainflow.runtime.budget import Budget
@@ -22,6 +22,21 @@ class Models(Protocol):
         """The model, loaded if it was not yet."""
 
 
+@dataclass(frozen=True, slots=True)
+class Past:
+    """An earlier run to draw on. Resuming, replaying and probing all work through this.
+
+    A call is answered from the record when both its address and its request match. Seeds could
+    not do that job, because logits vary with the shape of a batch.
+    """
+
+    events: Callable[[int], Iterable[Event]]
+    """What was recorded for a row."""
+    may_call_models: bool = True
+    may_cause_effects: bool = False
+    """Whether a `python` step that is not `pure` may be called when the record has no answer."""
+
+
 @dataclass(slots=True)
 class Run:
     """What all the rows of one call share."""
@@ -30,6 +45,7 @@ class Run:
     models: Models
     header: RunStarted
     folder: Path | None = None
+    past: Past | None = None
     listeners: list[Callable[[Event], None]] = field(default_factory=list)
     on_token: Callable[[Event], None] | None = None
     """Called from a back end's thread."""
@@ -38,6 +54,10 @@ class Run:
     @property
     def seed(self) -> int:
         return self.header.seed
+
+    def emit(self, event: Event) -> None:
+        for listener in self.listeners:
+            listener(event)
 
     def now(self) -> float:
         return time.perf_counter() - self.began
@@ -51,11 +71,16 @@ class Row:
     usage: Usage = field(default_factory=Usage)
     turns: Counter[str] = field(default_factory=Counter)
     """How many requests each step has made."""
+    recorded: dict[tuple[Address, str], Call | FunctionCall] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for event in self.run.past.events(self.index) if self.run.past else ():
+            if isinstance(event, Call | FunctionCall):
+                self.recorded[event.address, event.request] = event
 
     def emit(self, event: Event) -> None:
         self.events.append(event)
-        for listener in self.run.listeners:
-            listener(event)
+        self.run.emit(event)
 
 
 @dataclass(slots=True)

@@ -32,6 +32,5 @@ async def run_row(run: Run, index: int, given: Mapping[str, Any] | InputError) -
     result = Result(
         index, ending.status, shown, outputs, ending.failures, row.usage, row.events, run.folder
     )
-    for listener in run.listeners:
-        listener(result)
+    run.emit(result)
     return result

@@ -73,8 +73,8 @@ async def _run_items(
             if outcome.status in ("failed", "error"):
                 for _ in waiting:  # the step has failed, so no other item starts
                     pass
-            elif index % 256 == 255:
-                await asyncio.sleep(0)  # expressions never wait, and other rows must get a turn
+            elif index % 32 == 31:
+                await asyncio.sleep(0)  # quick items never wait, and other rows must get a turn
 
     in_order = "previous" in node.reads.locals
     workers = [asyncio.create_task(work()) for _ in items[: 1 if in_order else ITEMS_AT_ONCE]]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
-from math import exp, lgamma
+from math import ceil, exp, lgamma
 from typing import Any
 
 from chainflow.check import Vote
@@ -52,19 +52,25 @@ class Ballot:
         has_winner = vote.lead > vote.runner_up + vote.remaining or (
             self._samples.stop == "confident"
             and vote.lead > vote.runner_up
-            and chance_to_win(vote.lead, vote.runner_up, vote.remaining) >= CONFIDENCE
+            and chance_to_win(vote.lead, vote.runner_up, _contested(vote)) >= CONFIDENCE
         )
         return has_winner and all(judge(vote) for judge in self._judges)
+
+
+def _contested(vote: Vote) -> int:
+    """How many of the remaining samples are likely to go to one of the first two answers."""
+    return ceil(vote.remaining * (vote.lead + vote.runner_up + 1) / (vote.samples + 1))
 
 
 @lru_cache(maxsize=65536)
 def chance_to_win(lead: int, runner_up: int, remaining: int) -> float:
     """How likely the leader is to be ahead at the cap, a tie counting half.
 
-    The remaining samples are taken to split between the first two at a rate that is unknown and
-    at first uniform, which makes the leader's gain beta-binomial.
+    The remaining samples are taken to split between the first two at an unknown rate, which
+    makes the leader's gain beta-binomial. The prior is Jeffreys', which expects a model to lean
+    clearly one way more often than to be evenly torn.
     """
-    a, b = lead + 1, runner_up + 1
+    a, b = lead + 0.5, runner_up + 0.5
     chance = 0.0
     for won in range(remaining + 1):
         lost = remaining - won
@@ -75,5 +81,5 @@ def chance_to_win(lead: int, runner_up: int, remaining: int) -> float:
     return chance
 
 
-def _log_beta(a: int, b: int) -> float:
+def _log_beta(a: float, b: float) -> float:
     return lgamma(a) + lgamma(b) - lgamma(a + b)

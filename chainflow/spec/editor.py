@@ -6,12 +6,13 @@ from typing import Any
 from pydantic.json_schema import models_json_schema
 
 from chainflow.check import Check
+from chainflow.fields import Options
 from chainflow.spec.models import Defaults, Input, Pipeline, Step
 
 
 def pipeline_schema(checks: Mapping[str, type[Check]]) -> dict[str, Any]:
     """The loader validates section by section, so here the sections are joined up again."""
-    models = (Pipeline, Input, Defaults, Step, *checks.values())
+    models: list[type[Options]] = [Pipeline, Input, Defaults, Step, *checks.values()]
     refs, schema = models_json_schema([(model, "validation") for model in models])
     ref = {model: refs[model, "validation"] for model in models}
     definitions = schema["$defs"]

@@ -16,6 +16,7 @@ from typing import Any
 
 from chainflow.check import Check
 from chainflow.errors import HintError, Mistake, PipelineError, suggest
+from chainflow.fields import Function
 from chainflow.model import ModelSpec
 from chainflow.spec.reader import file_text, read_text
 
@@ -65,9 +66,9 @@ class Folder:
     def model(self, spec: str) -> str:
         return str(ModelSpec.parse(spec).anchored(self.path))
 
-    def function(self, reference: str) -> Callable[..., Any]:
+    def function(self, reference: str) -> Function:
         if reference in self.loading.functions:
-            return self.loading.functions[reference]
+            return Function(reference, self.loading.functions[reference])
         if ".py:" not in reference:
             hint = suggest(reference, self.loading.functions)
             raise HintError(
@@ -77,7 +78,8 @@ class Folder:
         target = self.python_object(reference)
         if self.loading.run_code and not callable(target):
             raise HintError(f"{reference} is not a function")
-        return target if self.loading.run_code else _not_loaded
+        source = self.text(self.path / reference.rpartition(":")[0])
+        return Function(reference, target if self.loading.run_code else _not_loaded, source)
 
     def python_object(self, reference: str) -> Any:
         """What `file.py:name` refers to, or None if code may not run."""

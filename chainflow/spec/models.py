@@ -138,6 +138,7 @@ class Step(Defaults):
     arguments: dict[str, Expression] = setting(
         "What a function or a pipeline is called with.", {}, alias="with"
     )
+    pure: bool = setting("The function has no side effects, so a replay may call it.", False)
     when: Expression | None = setting("Skip the step unless this holds.")
     for_each: Expression | None = setting("Run once for each `item` of this list.")
 

@@ -108,7 +108,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
 }
 
 TESTS = {
-    name: _strict(test)
+    name: _strict(test)  # type: ignore[arg-type]
     for name, test in ENVIRONMENT.tests.items()
     if name not in ("defined", "undefined")
 }

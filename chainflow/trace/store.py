@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from chainflow.errors import StorageError
-from chainflow.events import Call, Event, Result, RunFinished, RunStarted
+from chainflow.events import Call, Event, FunctionCall, Result, RunFinished, RunStarted
 
+ROOT = Path(".chainflow")
+"""Where the command line keeps its runs."""
 TRACE_FILE = "trace.jsonl"
 
 # What took a model's time, or ends something, is written through at once and survives a kill.
-_FLUSHED = (RunStarted, Call, Result, RunFinished)
+_FLUSHED = (RunStarted, Call, FunctionCall, Result, RunFinished)
 
 
 def _fields(value: Any) -> Any:

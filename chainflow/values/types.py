@@ -135,7 +135,9 @@ class Number(ValueType):
         return self.validate(from_fraction(number))
 
     def read(self, text: str, reasoning: bool) -> Any:
-        return self.validate(from_fraction(self._stated(stated_number(text))))
+        number = parse_number(text)  # the usual case, and much the quicker
+        stated = self._stated(stated_number(text)) if number is None else number
+        return self.validate(from_fraction(stated))
 
 
 class Integer(Number):

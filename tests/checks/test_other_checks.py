@@ -1,11 +1,11 @@
 """schema, regex, agreement and oracle, and users' own checks."""
 
 import pytest
-from support.rows import failed_checks, run, run_step
 
 import chainflow
 from chainflow import testing
 from chainflow.events import Attempt
+from support.rows import failed_checks, run, run_step
 
 ORDER = '{"id": "A-123456", "items": [{"sku": "x1"}, {"sku": "Y"}], "note": null}'
 

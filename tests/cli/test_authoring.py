@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 
 import chainflow
 from chainflow.bundled import FOLDER, bundled_names
-from chainflow.cli.schema import schema_text
+from chainflow.cli.commands.schema import schema_text
 from chainflow.spec.reader import read_file, read_text
 
 IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1"}

@@ -163,7 +163,7 @@ def test_an_alias_bomb_is_refused():
 
 
 def test_a_mistake_in_a_dict_names_its_path():
-    with pytest.raises(chainflow.PipelineError, match="steps.a.promt: unknown key"):
+    with pytest.raises(chainflow.PipelineError, match=r"steps\.a\.promt: unknown key"):
         chainflow.load({"steps": {"a": {"promt": "hi"}}})
 
 
@@ -195,7 +195,7 @@ def test_a_call_must_fit_the_nested_inputs(write):
 
 def test_pipelines_cannot_call_each_other_in_a_circle(write):
     write("b.yaml", "steps:\n  a: {pipeline: a.yaml}")
-    with pytest.raises(chainflow.PipelineError, match="a.yaml -> b.yaml -> a.yaml"):
+    with pytest.raises(chainflow.PipelineError, match=r"a\.yaml -> b\.yaml -> a\.yaml"):
         chainflow.load(write("a.yaml", "steps:\n  b: {pipeline: b.yaml}"))
 
 

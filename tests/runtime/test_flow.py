@@ -10,11 +10,11 @@ import networkx as nx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.rows import failed_checks, run
 
 import chainflow
 from chainflow import testing
 from chainflow.runtime.schedule import Schedule
+from support.rows import failed_checks, run
 
 BRANCHES = """
     inputs: {n: number}
@@ -56,9 +56,8 @@ def test_a_skip_spreads_and_a_join_runs_once_after_both_branches():
     ],
 )
 def test_a_skipped_value_never_becomes_a_silent_none(use):
-    result = run(
-        f'steps:\n  a: {{when: false, value: 1}}\n  b: {{value: "{use}"}}\noutputs: {{b: steps.b.status}}'
-    )
+    steps = {"a": {"when": False, "value": 1}, "b": {"value": use}}
+    result = testing.run({"steps": steps, "outputs": {"b": "steps.b.status"}})
     assert result.outputs == {"b": "skipped"}
 
 
@@ -181,7 +180,11 @@ def test_long_chains_and_long_lists_run():
     assert testing.run({"steps": steps}).outputs == {"s1000": 49995000 + 999}
 
 
-INNER = "inputs: {n: number}\nsteps: {twice: {prompt: '{{ n }}', output: number, checks: [oracle: {equals: 2 * n}], %s}}"
+INNER = """
+    inputs: {n: number}
+    steps:
+      twice: {prompt: '{{ n }}', output: number, checks: [oracle: {equals: 2 * n}], %s}
+"""
 
 
 def test_a_nested_pipeline_gives_its_outputs(write):

@@ -1,10 +1,10 @@
 """From a reply to a typed value, and from an input to one."""
 
 import pytest
-from support.rows import failed_checks, run, run_step
 
 import chainflow
 from chainflow import testing
+from support.rows import failed_checks, run, run_step
 
 
 @pytest.mark.parametrize(

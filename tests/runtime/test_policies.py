@@ -1,10 +1,10 @@
 """Every verdict against every policy."""
 
 import pytest
-from support.rows import failed_checks, run, run_step
 
 import chainflow
 from chainflow import testing
+from support.rows import failed_checks, run, run_step
 
 
 class Fixed(chainflow.Check):

@@ -1,10 +1,10 @@
 """What is sent to the model."""
 
 import pytest
-from support.rows import run, run_step
 
 import chainflow
 from chainflow import testing
+from support.rows import run, run_step
 
 SHOTS = "[{q: one, reply: 'A.'}, {q: two, reply: 'B. C. D.'}, {q: three, reply: 'E. F.'}]"
 

@@ -8,7 +8,10 @@ import chainflow
 from chainflow import testing
 from chainflow.events import Token
 
-PIPELINE = "steps: {a: {prompt: Go, reasoning: true, output: number, checks: [calculator: {repair: true}], %s}}"
+PIPELINE = """
+steps:
+  a: {prompt: Go, reasoning: true, output: number, checks: [calculator: {repair: true}], %s}
+"""
 
 
 class BadAtTimes(chainflow.Backend):

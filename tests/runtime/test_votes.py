@@ -3,10 +3,10 @@ import asyncio
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.rows import failed_checks, run
 
 import chainflow
 from chainflow.runtime.votes import chance_to_win
+from support.rows import failed_checks, run
 
 DETAILS = "outputs: {a: a, votes: steps.a.votes, n: steps.a.samples, share: steps.a.agreement}"
 
@@ -56,7 +56,7 @@ def test_a_vote_with_no_survivor_fails_and_says_why():
     assert failed_checks(result) == ["calculator", "output", "vote"]
 
 
-@pytest.mark.parametrize(("stop", "drawn"), [("confident", 4), ("decided", 21), ("never", 40)])
+@pytest.mark.parametrize(("stop", "drawn"), [("confident", 3), ("decided", 21), ("never", 40)])
 def test_a_unanimous_vote_stops_by_its_rule_and_draws_no_more(stop, drawn):
     result = vote(f"samples: {{max: 40, stop: {stop}}}", "x")
     assert result.outputs["n"] == result.usage.calls == drawn
@@ -82,8 +82,8 @@ def test_stopping_early_never_changes_the_verdict_of_agreement(replies, share):
 
 
 def test_the_chance_to_win_is_that_of_an_urn():
-    # From 1-0 the urn holds 2 and 1. Only two losses in a row, 1/3 * 2/4, lose the lead.
-    assert chance_to_win(1, 0, 2) == pytest.approx(5 / 6)
+    # From 1-0 the urn holds 1.5 and 0.5. Only two losses in a row, 1/4 * 1/2, lose the lead.
+    assert chance_to_win(1, 0, 2) == pytest.approx(7 / 8)
     assert chance_to_win(3, 3, 10) == pytest.approx(0.5)
 
 

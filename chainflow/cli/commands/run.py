@@ -11,9 +11,6 @@ if TYPE_CHECKING:
     from chainflow.plan import Plan
 
 
-TRACES = ".chainflow"
-
-
 @click.command("run")
 @click.argument("pipeline")
 @click.option("-i", "--input", "pairs", metavar="NAME=VALUE", multiple=True, help="Set an input.")
@@ -38,10 +35,11 @@ def command(
     """Run a pipeline file, or a bundled pipeline by its name."""
     from chainflow.api import Session, load
     from chainflow.data.rows import read_rows
+    from chainflow.trace.store import ROOT
 
     plan = load(pipeline)
     inputs = _inputs(plan, pairs)
-    trace_dir = None if no_trace else TRACES
+    trace_dir = None if no_trace else ROOT
     with (
         download_progress() as progress,
         Session(model, seed=seed, trace_dir=trace_dir, progress=progress) as session,

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from chainflow.bundled import FOLDER, bundled_names
-from chainflow.cli.schema import schema_text
+from chainflow.cli.commands.schema import schema_text
 from chainflow.cli.terminal import emit, say
 from chainflow.errors import InputError, suggest
 

@@ -1,0 +1,78 @@
+"""Getting one reply from a back end, streamed and repaired as it comes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from chainflow.check import Repair, Watcher
+from chainflow.events import Token
+from chainflow.model import Backend, Reply, Request
+
+_SUMMED = ("prompt_tokens", "reused_tokens", "output_tokens", "forward_passes", "queued_seconds")
+
+
+class Writer:
+    """When a watcher finds a slip, it cuts there, puts it right, and goes on.
+
+    The continuation finds all that came before the slip in the engine's cache, so a repair costs
+    only the few tokens that were thrown away.
+    """
+
+    def __init__(
+        self,
+        on_token: Callable[[Token], None] | None,
+        backend: Backend,
+        request: Request,
+        watchers: Sequence[Watcher],
+    ) -> None:
+        # A reply can be continued only as plain text: not inside a grammar, nor inside a thought.
+        mends = backend.continues and not request.constraint and not request.settings.thinking
+        self._on_token = on_token
+        self._backend = backend
+        self._request = request
+        self._watchers = watchers if mends else ()
+        self._text = ""
+        self._due: Repair | None = None
+        self.repairs: tuple[Repair, ...] | None = () if mends or not watchers else None
+
+    async def write(self) -> Reply:
+        backend, request = self._backend, self._request
+        if not (self._watchers or self._on_token):
+            return await backend.generate(request)
+        parts: list[Reply] = []
+        settings, finish = request.settings, None
+        while finish is None:
+            start = self._text
+            part = await backend.generate(
+                replace(request, settings=settings, reply_start=start, on_text=self._on_text)
+            )
+            parts.append(part)
+            if self._text != start + part.text:  # a back end need not stream
+                self._replace_from(len(start), part.text)
+            repair = self._due or self._watch(finished=part.finish != "length")
+            if repair is None:
+                finish = part.finish
+                break
+            self._due = None
+            self.repairs = (*(self.repairs or ()), repair)
+            self._replace_from(repair.start, repair.text)
+            tokens_left = settings.max_tokens - max(part.output_tokens, 1)
+            settings = replace(settings, max_tokens=tokens_left, seed=settings.seed + 1)
+            finish = "length" if tokens_left < 1 else None
+        totals: dict[str, Any] = {
+            name: sum(getattr(part, name) for part in parts) for name in _SUMMED
+        }
+        return replace(parts[0], text=self._text, finish=finish, **totals)
+
+    def _on_text(self, piece: str) -> bool:
+        self._replace_from(len(self._text), piece)
+        self._due = self._due or self._watch(finished=False)
+        return self._due is not None
+
+    def _watch(self, *, finished: bool) -> Repair | None:
+        return next(filter(None, (watch(self._text, finished) for watch in self._watchers)), None)
+
+    def _replace_from(self, offset: int, text: str) -> None:
+        self._text = self._text[:offset] + text
+        if self._on_token:
+            self._on_token(Token(self._request.address, offset, text))
