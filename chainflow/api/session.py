@@ -135,9 +135,9 @@ class Session:
         task = asyncio.create_task(self._one_row(_plan(pipeline), inputs, seed, forward))
         task.add_done_callback(lambda _: forward(None))
         try:
-            while (event := await events.get()) is not None:
+            while (event := await events.get()) and not isinstance(event, Result):
                 yield event
-            task.result()
+            yield await task
         finally:
             await cancel_all([task])
 
