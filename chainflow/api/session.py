@@ -11,7 +11,7 @@ from collections.abc import (
     Iterator,
     Mapping,
 )
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
@@ -29,6 +29,8 @@ from chainflow.runtime.tasks import cancel_all
 from chainflow.trace.store import TraceWriter
 from chainflow.version import __version__
 
+Observer = Callable[[RunStarted], AbstractContextManager[Callable[[Event], None]]]
+
 
 class Session:
     """Concurrent callers share each model and its batches.
@@ -36,7 +38,8 @@ class Session:
     `model` overrides the pipelines' own, and `CHAINFLOW_MODEL` does if it is not given.
     `backends` adds schemes for model specs. `trace_dir` saves each run in a folder there.
     `on_event` sees every event but tokens; `progress` sees downloads. `threads` and `context`
-    are for GGUF models, and by default follow the machine and the model.
+    are for GGUF models, and by default follow the machine and the model. `observer` is entered
+    around each run, in the caller's context, and gives a listener for that run alone.
 
     The async calls run on the caller's loop, and the sync ones on a loop that the session owns.
     """
@@ -49,6 +52,7 @@ class Session:
         trace_dir: str | os.PathLike[str] | None = None,
         backends: Mapping[str, Opener] | None = None,
         on_event: Callable[[Event], None] | None = None,
+        observer: Observer | None = None,
         progress: Progress | None = None,
         threads: int | None = None,
         context: int | None = None,
@@ -60,6 +64,7 @@ class Session:
         self._seed = seed
         self._trace_dir = None if trace_dir is None else Path(trace_dir).absolute()
         self._listeners = [on_event] if on_event else []
+        self._observer = observer
         self._loop = BackgroundLoop()
         self._closed = False
 
@@ -210,9 +215,11 @@ class Session:
             plan, self._models, header, writer.folder if writer else None, past, list(listeners)
         )
         try:
-            run.emit(header)
-            yield run
-            run.emit(RunFinished(run.now()))
+            with self._observer(header) if self._observer else nullcontext() as listener:
+                run.listeners += [listener] if listener else []
+                run.emit(header)
+                yield run
+                run.emit(RunFinished(run.now()))
         finally:
             if writer:
                 writer.close()
