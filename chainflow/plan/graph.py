@@ -111,7 +111,7 @@ class Plan:
             if node.nested:
                 yield from node.nested._outline(f"{prefix}{name}.")
 
-    @property
+    @cached_property
     def required_inputs(self) -> list[str]:
         return [
             name
@@ -129,7 +129,7 @@ class Plan:
             try:
                 if name not in given:
                     self._allow_missing(name, given)
-                if name in given and (given[name] is not None or declared.default is None):
+                if given.get(name) is not None or name in self.required_inputs:
                     values[name] = declared.type.accept(to_plain(given[name]))
                 else:
                     values[name] = declared.default
