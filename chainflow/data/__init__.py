@@ -1,1 +1,5 @@
-"""Rows in files."""
+"""Rows in and results out: data files as people save them."""
+
+from chainflow.data.reading import Data, open_data
+
+__all__ = ["Data", "open_data"]
