@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from chainflow.fields import Function, ModelName, Options, Pattern, Schema, setting
-from chainflow.templates import Expression, Template
+from chainflow.templates import Expression, SkipError, Template
 
 __all__ = [
     "Check",
@@ -15,6 +15,7 @@ __all__ = [
     "Pattern",
     "Repair",
     "Schema",
+    "SkipError",
     "Subject",
     "Template",
     "Verdict",
@@ -34,6 +35,14 @@ class Verdict:
     """Where in `Subject.text`, as character offsets. The line is worked out from it."""
     feedback: str | None = None
     """What a retry is told instead of `message`, for when that would give the answer away."""
+
+    def __post_init__(self) -> None:
+        if self.outcome not in ("pass", "fail", "abstain", "error"):
+            raise ValueError(f"an outcome is pass, fail, abstain or error, not {self.outcome!r}")
+        if self.span is not None and [type(end) for end in self.span] != [int, int]:
+            raise ValueError(f"a span is (start, end), not {self.span!r}")
+        if not isinstance(self.message, str) or not isinstance(self.feedback, str | None):
+            raise TypeError("a verdict's message and feedback are text")
 
 
 @dataclass(frozen=True, slots=True)

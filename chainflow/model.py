@@ -1,5 +1,6 @@
 """The back-end interface: one async `generate`. How requests are batched is invisible here."""
 
+import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -26,7 +27,8 @@ class ModelSpec:
         """The same model, with any path in it taken as relative to `folder`."""
         if self.scheme not in ("", "script", "markov") or str(self) == "starter":
             return self
-        return ModelSpec(self.scheme, str((folder / Path(self.name).expanduser()).absolute()))
+        path = folder / os.path.expanduser(self.name)  # noqa: PTH111 (Path's raises on ~nobody)
+        return ModelSpec(self.scheme, str(path.absolute()))
 
     def __str__(self) -> str:
         return f"{self.scheme}:{self.name}" if self.scheme else self.name

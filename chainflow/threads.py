@@ -7,6 +7,7 @@ must not keep the process alive after its row has timed out or been cancelled.
 import asyncio
 import contextvars
 import inspect
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -44,16 +45,20 @@ def submit(work: Callable[[], T]) -> Future[T]:
 
 async def call_function(function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
     """Call an `async def` on the running loop, and any other function in a thread."""
-    if inspect.iscoroutinefunction(function):
-        return await function(*arguments, **named)
-    call = _Call(partial(contextvars.copy_context().run, function, *arguments, **named))
-    _start(call.run)
-    await call.finished()
-    if isinstance(call.error, StopIteration | SystemExit):  # these would end a task or the loop
-        raise RuntimeError(f"the function raised {call.error!r}") from call.error
-    if call.error:
-        raise call.error
-    return await call.result if inspect.isawaitable(call.result) else call.result
+    try:
+        if inspect.iscoroutinefunction(function):
+            return await function(*arguments, **named)
+        call = _Call(partial(contextvars.copy_context().run, function, *arguments, **named))
+        _start(call.run)
+        await call.finished()
+        if call.error:
+            raise call.error
+        return await call.result if inspect.isawaitable(call.result) else call.result
+    except (StopIteration, SystemExit, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        # Left as they are, these would end more than the function's own row.
+        raise RuntimeError(f"the function raised {error!r}") from error
 
 
 class _Call:
@@ -113,3 +118,13 @@ def _serve() -> None:
         else:
             with _lock:
                 _unfinished -= 1
+
+
+def _forget_threads() -> None:
+    """A forked child has none of its parent's threads."""
+    global _jobs, _lock, _threads, _unfinished
+    _jobs, _lock, _threads, _unfinished = SimpleQueue(), threading.Lock(), 0, 0
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_threads)

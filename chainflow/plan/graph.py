@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from chainflow.errors import InputError, suggest
+import networkx as nx
+
+from chainflow.errors import InputError
 from chainflow.events import StepOutline
 from chainflow.spec.checks import NamedCheck
 from chainflow.spec.models import Input, Limits, Step
 from chainflow.templates import Expression
 from chainflow.values.exact import to_plain
 from chainflow.values.types import Nullable, ValueType
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 
 @dataclass(frozen=True)
@@ -120,6 +120,10 @@ class Plan:
             and not isinstance(declared.type, Nullable)
         ]
 
+    def downstream(self, step: str) -> set[str]:
+        """A step, and all that depend on it."""
+        return nx.descendants(self.graph, step) | {step}
+
     def bind(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The typed value of each input. Raises InputError. Other keys in `given` are left out."""
         if not isinstance(given, Mapping):
@@ -139,8 +143,12 @@ class Plan:
 
     def _allow_missing(self, name: str, given: Mapping[str, Any]) -> None:
         """A misspelt name must not fall back on the default unnoticed."""
-        for other in given.keys() - self.inputs.keys():
-            if suggest(str(other).lower(), [name.lower()]).endswith("?"):
+        required = name in self.required_inputs
+        for other in map(str, given.keys() - self.inputs.keys()):
+            # Only a plain typo if the input may be left out: `content` is no slip for `context`.
+            typed, meant = other.strip().lower(), name.lower()
+            is_near = get_close_matches(typed, [meant], cutoff=0.6 if required else 0.9)
+            if is_near or sorted(typed) == sorted(meant):
                 raise InputError(f"there is no input '{other}'; did you mean '{name}'?")
-        if name in self.required_inputs:
+        if required:
             raise InputError(f"the input '{name}' is missing")

@@ -7,7 +7,7 @@ from typing import Any
 from chainflow.errors import suggest
 from chainflow.plan.graph import Node, Plan, Reads, Shot
 from chainflow.plan.references import Names
-from chainflow.spec.checks import read_check
+from chainflow.spec.checks import NamedCheck, read_check
 from chainflow.spec.document import Document, Where
 from chainflow.spec.folder import Folder
 from chainflow.spec.models import KINDS, MODEL_KINDS, Defaults, ModelDefaults, Step
@@ -65,7 +65,7 @@ class StepReader:
             kind=kinds[0],
             step=step,
             type=declared or (Text() if kinds[0] in MODEL_KINDS or step.reasoning else None),
-            checks=tuple(filter(None, checks)),
+            checks=tuple(named for named in checks if named and self._applies(named, step)),
             line=self.document.line(where),
             nested=load_nested(step.pipeline, self.where("pipeline")) if step.pipeline else None,
         )
@@ -117,6 +117,10 @@ class StepReader:
         }
         return step.model_copy(update=inherited)
 
+    def _applies(self, named: NamedCheck, step: Step) -> bool:
+        """A default check of votes is for the steps that hold one."""
+        return "checks" in self.written or bool(step.samples) or not named.check.needs_samples
+
     def _check_rules(self, node: Node, body: Reads, names: Names) -> None:
         step = node.step
         if step.output and step.output_schema:
@@ -133,7 +137,7 @@ class StepReader:
             if name in names.inputs or name in names.steps:
                 message = f"`for_each` needs the name `{name}`, which this pipeline has taken"
                 self._report("for_each", message, "rename that input or step")
-        if node.nested and len(step.arguments) == len(self.written.get("with") or ()):
+        if node.nested and (step.arguments or not self.written.get("with")):
             self._check_call(step, node.nested)
 
     def _check_call(self, step: Step, nested: Plan) -> None:

@@ -18,8 +18,8 @@ from chainflow.runtime.outcome import NO_VALUE, Draft, Problem
 from chainflow.runtime.prompts import Correction, build_request, without_thinking
 from chainflow.runtime.tasks import cancel_all
 from chainflow.runtime.votes import Ballot
-from chainflow.spec.models import Samples
-from chainflow.templates import SkipError
+from chainflow.spec.models import Retry, Samples
+from chainflow.templates import NestedOutputs, SkipError
 from chainflow.values.compare import answer_key
 from chainflow.values.exact import to_text
 from chainflow.values.types import Text, excerpt
@@ -102,9 +102,11 @@ class Try:
         return draft
 
     async def _ask_model(self, scope: Mapping[str, Any], draft: Draft, address: Address) -> None:
-        node, correction = self.node, self.correction
+        node, outer = self.node, self.frame.retry
+        correction = self.correction or (Correction(outer, "", "") if outer else None)
         request = build_request(node, scope, correction, self.last_text, self.frame.row.run.seed)
-        model = (correction and correction.retry.model) or node.step.model
+        retries = filter(None, (correction.retry if correction else None, outer))
+        model = next((retry.model for retry in retries if retry.model), node.step.model)
         watchers = [watcher for named in node.checks if (watcher := named.check.watcher())]
         call = await call_model(self.frame, address, model, request, watchers)
         text = without_thinking(call.reply)
@@ -127,7 +129,10 @@ class Try:
     ) -> None:
         plan = self.node.nested
         assert plan is not None
-        ending = await self.frame.run_nested(self.frame, plan, plan.bind(arguments), address)
+        frame, samples = self.frame, self.node.step.samples
+        retry = self.correction.retry if self.correction else frame.retry
+        retry = retry or (Retry() if samples and samples.max > 1 else None)
+        ending = await frame.run_nested(frame, plan, plan.bind(arguments), address, retry)
         # An inner message may hold an expected value, so an outer retry is told only the place.
         draft.problems += [
             Problem(
@@ -139,7 +144,7 @@ class Try:
             for failure in ending.failures
         ]
         if ending.status in ("ok", "flagged"):
-            self._take(ending.outputs, draft, address)
+            self._take(NestedOutputs(ending.outputs, ending.skipped), draft, address)
 
     def _take(self, produced: Any, draft: Draft, address: Address) -> None:
         """Give the draft its text, and its value if the output type can read one."""

@@ -21,7 +21,7 @@ class Budget:
         self.limits = limits
         self.timer: asyncio.Timeout | None = None
         self._chain: tuple[Budget, ...] = (self, *parent._chain) if parent else (self,)
-        self._calls = self._tokens = self._pauses = 0
+        self._calls = self._tokens = self._pieces = self._pauses = 0
         self._seconds_left = 0.0
 
     def start_call(self, step: str, max_tokens: int) -> int:
@@ -39,8 +39,28 @@ class Budget:
         for budget in self._chain:
             budget._tokens += tokens
         for budget in reversed(self._chain):
-            if (limit := budget.limits.tokens) is not None and budget._tokens > limit:
+            if (limit := budget.limits.tokens) is not None and budget._is_over(limit):
                 raise LimitError(budget, step, f"the limit of {limit} generated tokens is used up")
+
+    @property
+    def counts_tokens(self) -> bool:
+        return any(budget.limits.tokens is not None for budget in self._chain)
+
+    def count_piece(self) -> bool:
+        """Count a streamed piece, which took at least a token. True once a limit is passed.
+
+        Each of many replies may be allowed all the tokens that are left, so only this stops them.
+        """
+        for budget in self._chain:
+            budget._pieces += 1
+        return any(b.limits.tokens is not None and b._is_over(b.limits.tokens) for b in self._chain)
+
+    def _is_over(self, limit: int) -> bool:
+        return max(self._tokens, self._pieces) > limit
+
+    def is_out_of_time(self) -> bool:
+        deadline = self.timer.when() if self.timer else None
+        return deadline is not None and asyncio.get_running_loop().time() > deadline
 
     @contextmanager
     def paused(self) -> Iterator[None]:

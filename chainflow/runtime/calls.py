@@ -42,7 +42,7 @@ async def call_model(
     else:
         with frame.budget.paused():
             backend = await run.models.open(spec)
-        started, writer = run.now(), Writer(run.on_token, backend, request, watchers)
+        started, writer = run.now(), Writer(run.on_token, frame.budget, backend, request, watchers)
         reply = await writer.write()
         messages = None if isinstance(request.prompt, str) else request.prompt
         seconds = run.now() - started

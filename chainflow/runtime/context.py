@@ -12,6 +12,7 @@ from chainflow.model import Address, Backend
 from chainflow.plan import Plan
 from chainflow.runtime.budget import Budget
 from chainflow.runtime.outcome import Ending
+from chainflow.spec.models import Retry
 
 
 class Models(Protocol):
@@ -91,11 +92,13 @@ class Frame:
     plan: Plan
     budget: Budget
     model: str | None
-    run_nested: Callable[["Frame", Plan, dict[str, Any], Address], Awaitable[Ending]]
+    run_nested: Callable[["Frame", Plan, dict[str, Any], Address, Retry | None], Awaitable[Ending]]
     within: Address | None = None
+    retry: Retry | None = None
+    """Set when the calling step is retried or voted on, so that the models inside sample."""
     latest: dict[tuple[str, int | None], tuple[int, str]] = field(default_factory=dict)
     """The number and text of the last attempt at each step and item. It outlives a redo."""
-    redos: dict[str, int] = field(default_factory=dict)
+    redos: Counter[str] = field(default_factory=Counter)
     """How often each step has sent work back."""
 
     def path(self, step: str) -> str:

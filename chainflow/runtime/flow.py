@@ -1,7 +1,6 @@
 """One pass through a pipeline's graph. A step starts as soon as its own parents have settled.
 
-Once a step fails no other starts, but those under way finish, so that what a row reports does
-not depend on a race.
+Once a step fails no other starts. Those under way finish, so their results and faults are kept.
 """
 
 import asyncio
@@ -17,8 +16,9 @@ from chainflow.runtime.outcome import NO_VALUE, Ending, Outcome
 from chainflow.runtime.policy import worst
 from chainflow.runtime.prompts import Correction
 from chainflow.runtime.schedule import Schedule
-from chainflow.runtime.step import SentBackError, run_step
+from chainflow.runtime.step import run_step
 from chainflow.runtime.tasks import cancel_all
+from chainflow.spec.models import Retry
 from chainflow.templates import EvaluationError, SkipError, skipped
 
 
@@ -29,9 +29,13 @@ async def run_pipeline(row: Row, inputs: dict[str, Any]) -> Ending:
     ).run()
 
 
-async def _run_nested(caller: Frame, plan: Plan, inputs: dict[str, Any], within: Address) -> Ending:
-    budget, model = Budget(plan.limits, caller.budget), plan.model or caller.model
-    return await _Flow(Frame(caller.row, plan, budget, model, _run_nested, within), inputs).run()
+async def _run_nested(
+    caller: Frame, plan: Plan, inputs: dict[str, Any], within: Address, retry: Retry | None
+) -> Ending:
+    budget = Budget(plan.limits, caller.budget)
+    model = caller.row.run.models.choose(plan.model, caller.model)
+    frame = Frame(caller.row, plan, budget, model, _run_nested, within, retry)
+    return await _Flow(frame, inputs).run()
 
 
 class _Flow:
@@ -42,7 +46,7 @@ class _Flow:
         self._outcomes: dict[str, Outcome] = {}
         self._failed: set[str] = set()
         self._corrections: dict[str, Correction] = {}
-        self._under_way: dict[str, asyncio.Task[Outcome | SentBackError] | None] = {}
+        self._under_way: dict[str, asyncio.Task[Outcome] | None] = {}
 
     async def run(self) -> Ending:
         budget = self._frame.budget
@@ -67,7 +71,7 @@ class _Flow:
             raise LimitError(budget, step, f"the limit of {seconds:g} seconds is used up") from None
 
     async def _run_steps(self) -> None:
-        finished: asyncio.Queue[tuple[str, asyncio.Task[Outcome | SentBackError]]] | None = None
+        finished: asyncio.Queue[tuple[str, asyncio.Task[Outcome]]] | None = None
         try:
             while True:
                 ready = [] if self._failed else self._schedule.take_ready()
@@ -90,23 +94,16 @@ class _Flow:
         task = self._under_way[name] = asyncio.create_task(self._run_step(name))
         task.add_done_callback(lambda _: finished.put_nowait((name, task)))
 
-    async def _run_step(self, name: str) -> Outcome | SentBackError:
+    async def _run_step(self, name: str) -> Outcome:
         node = self._frame.plan.nodes[name]
         scope = self._scope(node.reads)
-        try:
-            return await run_step(self._frame, node, scope, self._corrections.pop(name, None))
-        except SentBackError as request:
-            return request
+        return await run_step(self._frame, node, scope, self._corrections.pop(name, None))
 
-    async def _conclude(self, name: str, outcome: Outcome | SentBackError) -> None:
+    async def _conclude(self, name: str, outcome: Outcome) -> None:
+        if self._frame.budget.is_out_of_time():  # steps that never wait cannot be interrupted
+            raise TimeoutError
         del self._under_way[name]
-        if isinstance(outcome, SentBackError):
-            reopened = self._schedule.reopen(outcome.origin)
-            self._corrections[outcome.origin] = outcome.correction
-            self._failed -= reopened
-            for step in reopened:
-                self._outcomes.pop(step, None)
-            await cancel_all(filter(None, [self._under_way.pop(step, None) for step in reopened]))
+        if outcome.send_back and await self._send_back(name, outcome.send_back):
             return
         self._outcomes[name] = outcome
         self._schedule.settle(name)
@@ -115,6 +112,21 @@ class _Flow:
         frame, value = self._frame, None if outcome.value is NO_VALUE else outcome.value
         address = frame.address(name, None, outcome.attempts)
         frame.row.emit(StepFinished(address, frame.row.run.now(), outcome.status, value))
+
+    async def _send_back(self, sender: str, correction: Correction) -> bool:
+        """Redo the sender's `retry.from`, unless the row has failed whatever comes of that."""
+        origin = correction.retry.origin or sender
+        redone = self._frame.plan.downstream(origin)
+        if not self._failed <= redone:
+            return False
+        self._schedule.reopen(origin)
+        self._corrections[origin] = correction
+        self._frame.redos[sender] += 1
+        self._failed.clear()
+        for step in redone:
+            self._outcomes.pop(step, None)
+        await cancel_all(filter(None, [self._under_way.pop(step, None) for step in redone]))
+        return True
 
     def _scope(self, reads: Reads) -> dict[str, Any]:
         """The inputs, and just those steps that are referred to."""
@@ -134,17 +146,17 @@ class _Flow:
         outcomes = [settled[name] for name in plan.nodes if name in settled]
         failures = [failure for outcome in outcomes for failure in outcome.failures] + [*over_limit]
         status = worst([*(outcome.status for outcome in outcomes), *("failed" for _ in over_limit)])
-        outputs = dict.fromkeys(plan.outputs)
+        outputs, skipped_outputs = dict.fromkeys(plan.outputs), []
         for name, (expression, reads) in plan.outputs.items():
             # Not even a default(...) may stand in for a step that failed.
             if all(step in settled and step not in self._failed for step in reads.values):
                 try:
                     outputs[name] = expression.evaluate(self._scope(reads))
                 except SkipError:
-                    pass
+                    skipped_outputs.append(name)
                 except EvaluationError as error:
                     within = self._frame.within
                     message = f"the output '{name}': {error}"
                     failures.append(Failure(within.step if within else None, None, None, message))
                     status = "error"
-        return Ending(status, outputs, tuple(failures))
+        return Ending(status, outputs, tuple(failures), tuple(skipped_outputs))

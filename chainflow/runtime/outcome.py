@@ -6,6 +6,7 @@ from typing import Any, Final, NamedTuple
 
 from chainflow.check import Vote
 from chainflow.events import Failure, Finding, RowStatus, StepStatus
+from chainflow.runtime.prompts import Correction
 from chainflow.spec.models import OnFail
 from chainflow.templates import skipped
 from chainflow.values.exact import to_text
@@ -66,6 +67,8 @@ class Outcome:
     draft: Draft | None = None
     attempts: int = 0
     items: "list[Outcome] | None" = None
+    send_back: Correction | None = None
+    """The step asks for its `retry.from` to be redone. The rest is how it ends otherwise."""
 
     def details(self, step: str) -> dict[str, Any]:
         """`steps.NAME`. Under `for_each`, all but the status are lists with an entry per item."""
@@ -73,7 +76,8 @@ class Outcome:
         if self.items is not None:
             each = [item.details(step) for item in self.items]
             details |= {key: [item[key] for item in each] for key in details.keys() - {"status"}}
-        return details | {"value": skipped(step) if self.value is NO_VALUE else self.value}
+        missing = None if self.status in ("failed", "error") else skipped(step)
+        return details | {"value": missing if self.value is NO_VALUE else self.value}
 
 
 class Ending(NamedTuple):
@@ -82,3 +86,5 @@ class Ending(NamedTuple):
     status: RowStatus
     outputs: dict[str, Any]
     failures: tuple[Failure, ...]
+    skipped: tuple[str, ...] = ()
+    """The outputs that are null because a step was skipped."""

@@ -1,7 +1,5 @@
 """Which steps may start. Pure bookkeeping, in time proportional to the edges touched."""
 
-import networkx as nx
-
 from chainflow.plan import Plan
 
 
@@ -26,7 +24,7 @@ class Schedule:
 
     def reopen(self, origin: str) -> set[str]:
         """Take back a settled step and all that depends on it. Gives those steps."""
-        reopened = nx.descendants(self._plan.graph, origin) | {origin}
+        reopened = self._plan.downstream(origin)
         self._settled -= reopened
         for name in reopened:
             parents = self._plan.nodes[name].parents

@@ -1,8 +1,9 @@
 """One step: `for_each` fans it out, `when` gates each item, and attempts repeat by policy."""
 
 import asyncio
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 from chainflow.events import Action, Attempt, AttemptStarted, Failure, StepStatus
@@ -32,12 +33,7 @@ _STATUS: dict[Action, StepStatus] = {
 }
 
 
-@dataclass
-class SentBackError(Exception):
-    """A step failed, and its `retry.from` asks for an earlier one to be redone."""
-
-    origin: str
-    correction: Correction
+_NEEDS_SKIPPED = Outcome("skipped")
 
 
 async def run_step(
@@ -70,7 +66,7 @@ async def _run_items(
             own = {**scope, "item": item, "previous": previous}
             outcome = outcomes[index] = await _run_item(frame, node, own, index, correction)
             previous = previous if outcome.value is NO_VALUE else outcome.value
-            if outcome.status in ("failed", "error"):
+            if _is_final_failure(outcome):
                 for _ in waiting:  # the step has failed, so no other item starts
                     pass
             elif index % 32 == 31:
@@ -82,13 +78,33 @@ async def _run_items(
         await asyncio.gather(*workers)
     finally:
         await cancel_all(workers)
-    kept = [outcome for _, outcome in sorted(outcomes.items()) if outcome.status != "skipped"]
+    return _join([outcome for _, outcome in sorted(outcomes.items())])
+
+
+def _is_final_failure(outcome: Outcome) -> bool:
+    return outcome.status in ("failed", "error") and not outcome.send_back
+
+
+def _join(items: list[Outcome]) -> Outcome:
+    if items and all(outcome is _NEEDS_SKIPPED for outcome in items):
+        return _NEEDS_SKIPPED
+    kept = [outcome for outcome in items if outcome.status != "skipped"]
     status = worst(outcome.status for outcome in kept)
     values = [None if outcome.value is NO_VALUE else outcome.value for outcome in kept]
     failures = tuple(failure for outcome in kept for failure in outcome.failures)
     attempts = max((outcome.attempts for outcome in kept), default=0)
     value = values if status in ("ok", "flagged") else NO_VALUE
-    return Outcome(status, value, failures, attempts=attempts, items=kept)
+    joined = Outcome(status, value, failures, attempts=attempts, items=kept)
+    requests = [outcome.send_back for outcome in kept if outcome.send_back]
+    if requests and not any(map(_is_final_failure, kept)):
+        feedback = _lines(request.feedback for request in requests)
+        note = _lines(request.note for request in requests)
+        joined.send_back = replace(requests[0], feedback=feedback, note=note)
+    return joined
+
+
+def _lines(texts: Iterable[str]) -> str:
+    return "\n".join(dict.fromkeys(filter(None, texts)))
 
 
 async def _run_item(
@@ -98,6 +114,8 @@ async def _run_item(
         if node.step.when and not node.step.when.evaluate(scope):
             return Outcome("skipped")
         return await _run_attempts(frame, node, scope, item, correction)
+    except SkipError:
+        return _NEEDS_SKIPPED
     except EvaluationError as error:
         return _broken(frame, node, item, error)
 
@@ -107,7 +125,7 @@ async def _run_attempts(
 ) -> Outcome:
     row, retry = frame.row, node.step.retry
     origin = retry.origin if retry and retry.origin != node.name else None
-    retries = frame.redos.get(node.name, 0)
+    retries = frame.redos[node.name]
     while True:
         number, last_text = frame.latest.get((node.name, item), (0, ""))
         address = frame.address(node.name, item, number + 1)
@@ -115,7 +133,8 @@ async def _run_attempts(
         if "feedback" in node.reads.locals:
             scope["feedback"] = correction.feedback if correction else ""
         row.emit(AttemptStarted(address, row.run.now()))
-        draft = await Try(frame, node, scope, correction, last_text).run(address)
+        with _no_skipping() if correction else nullcontext():
+            draft = await Try(frame, node, scope, correction, last_text).run(address)
         frame.latest[node.name, item] = (address.attempt, draft.text)
 
         decision = ACCEPT
@@ -132,8 +151,8 @@ async def _run_attempts(
         retries += 1
         correction = _correction(node, scope, draft, address)
         if origin:
-            frame.redos[node.name] = retries
-            raise SentBackError(origin, correction)
+            spent = decide(draft.problems, can_retry=False, on_fail=node.step.on_fail)
+            return replace(_settle(node, scope, draft, address, spent), send_back=correction)
 
 
 def _settle(
@@ -152,18 +171,24 @@ def _settle(
 def _correction(node: Node, scope: Mapping[str, Any], draft: Draft, address: Address) -> Correction:
     retry = node.step.retry or Retry()
     # A check with its own `on_fail` was set apart so that the model is not pushed to satisfy it.
-    told = (problem.feedback for problem in draft.problems if problem.on_fail is None)
-    feedback = "\n".join(dict.fromkeys(filter(None, told)))
+    feedback = _lines(problem.feedback for problem in draft.problems if problem.on_fail is None)
     if retry.feedback is None:
         return Correction(retry, feedback, f"That failed a check: {feedback}\nPlease try again.")
     names = scope_with_draft(node, scope, draft, address)
     if "feedback" in node.reads.locals:
         names["feedback"] = feedback
-    try:
+    with _no_skipping():
         note = retry.feedback.render(names)
-    except SkipError as error:  # skipping now would hide the failure
-        raise EvaluationError(f"retry.feedback cannot be written: {error}") from None
     return Correction(retry, note, note)
+
+
+@contextmanager
+def _no_skipping() -> Iterator[None]:
+    """Once an attempt has failed, a skip would hide that."""
+    try:
+        yield
+    except SkipError as error:
+        raise EvaluationError(f"the retry cannot be made: {error}") from None
 
 
 def _broken(frame: Frame, node: Node, item: int | None, error: Exception) -> Outcome:

@@ -1,5 +1,6 @@
 """Counting a vote, and knowing when more samples cannot be worth drawing. Pure."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
 from math import ceil, exp, lgamma
@@ -42,11 +43,12 @@ class Ballot:
         if self._samples.stop == "never":
             return vote.remaining
         leader, others = vote.tally[0][0] if vote.tally else None, vote.tally[1:2]
-        for more in range(vote.remaining):
+
+        def settles(more: int) -> bool:
             tally = ((leader, vote.lead + more), *others)
-            if self._is_settled(Vote(tally, vote.samples + more, vote.remaining - more)):
-                return more
-        return vote.remaining
+            return self._is_settled(Vote(tally, vote.samples + more, vote.remaining - more))
+
+        return 0 if settles(0) else bisect_left(range(vote.remaining), True, key=settles)
 
     def _is_settled(self, vote: Vote) -> bool:
         has_winner = vote.lead > vote.runner_up + vote.remaining or (

@@ -7,6 +7,7 @@ from typing import Any
 from chainflow.check import Repair, Watcher
 from chainflow.events import Token
 from chainflow.model import Backend, Reply, Request
+from chainflow.runtime.budget import Budget
 
 _SUMMED = ("prompt_tokens", "reused_tokens", "output_tokens", "forward_passes", "queued_seconds")
 
@@ -21,6 +22,7 @@ class Writer:
     def __init__(
         self,
         on_token: Callable[[Token], None] | None,
+        budget: Budget,
         backend: Backend,
         request: Request,
         watchers: Sequence[Watcher],
@@ -28,6 +30,7 @@ class Writer:
         # A reply can be continued only as plain text: not inside a grammar, nor inside a thought.
         mends = backend.continues and not request.constraint and not request.settings.thinking
         self._on_token = on_token
+        self._budget = budget if budget.counts_tokens else None
         self._backend = backend
         self._request = request
         self._watchers = watchers if mends else ()
@@ -37,11 +40,11 @@ class Writer:
 
     async def write(self) -> Reply:
         backend, request = self._backend, self._request
-        if not (self._watchers or self._on_token):
+        if not (self._watchers or self._on_token or self._budget):
             return await backend.generate(request)
         parts: list[Reply] = []
-        settings, finish = request.settings, None
-        while finish is None:
+        settings = request.settings
+        while True:
             start = self._text
             part = await backend.generate(
                 replace(request, settings=settings, reply_start=start, on_text=self._on_text)
@@ -49,7 +52,7 @@ class Writer:
             parts.append(part)
             if self._text != start + part.text:  # a back end need not stream
                 self._replace_from(len(start), part.text)
-            repair = self._due or self._watch(finished=part.finish != "length")
+            repair = self._due or self._watch(finished=part.finish in ("end", "stop"))
             if repair is None:
                 finish = part.finish
                 break
@@ -57,8 +60,10 @@ class Writer:
             self.repairs = (*(self.repairs or ()), repair)
             self._replace_from(repair.start, repair.text)
             tokens_left = settings.max_tokens - max(part.output_tokens, 1)
+            if tokens_left < 1:
+                finish = "length"
+                break
             settings = replace(settings, max_tokens=tokens_left, seed=settings.seed + 1)
-            finish = "length" if tokens_left < 1 else None
         totals: dict[str, Any] = {
             name: sum(getattr(part, name) for part in parts) for name in _SUMMED
         }
@@ -67,7 +72,8 @@ class Writer:
     def _on_text(self, piece: str) -> bool:
         self._replace_from(len(self._text), piece)
         self._due = self._due or self._watch(finished=False)
-        return self._due is not None
+        is_spent = self._budget is not None and self._budget.count_piece()
+        return is_spent or self._due is not None
 
     def _watch(self, *, finished: bool) -> Repair | None:
         return next(filter(None, (watch(self._text, finished) for watch in self._watchers)), None)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from chainflow.check import Check
+from chainflow.check import Check, Subject, Verdict
 from chainflow.errors import HintError, suggest
 from chainflow.fields import Options
 from chainflow.spec.document import Document, Where
@@ -22,6 +22,20 @@ class NamedCheck:
     check: Check
     on_fail: OnFail | None
     where: Where
+
+
+class _NotLoaded(Check):
+    """Stands in for a user's check when code may not run. It takes any settings."""
+
+    shorthand = "settings"
+    settings: Any = None
+
+    @classmethod
+    def is_long_form(cls, settings: Any) -> bool:
+        return False
+
+    def run(self, subject: Subject) -> Verdict:
+        return Verdict("error", "the pipeline was loaded with run_code=False")
 
 
 class _Policy(Options):
@@ -47,7 +61,7 @@ def read_check(entry: Any, document: Document, where: Where, folder: Folder) -> 
         settings = {key: value for key, value in holder.items() if key != "on_fail"}
     chosen = {"on_fail": holder["on_fail"]} if "on_fail" in holder else {}
     policy = validate(_Policy, chosen, document, where, folder)
-    check = validate(kind, settings, document, (*where, name), folder) if kind else None
+    check = validate(kind, settings, document, (*where, name), folder)
     if check is None or policy is None:
         return None
     return NamedCheck(name.rpartition(":")[2], check, policy.on_fail, (*where, name))
@@ -63,8 +77,7 @@ def _report_shape(names: list[str], document: Document, where: Where) -> None:
     document.report((*where, names[1]), f"unknown key '{names[1]}'", hint, at_key=True)
 
 
-def _find(name: str, folder: Folder) -> type[Check] | None:
-    """The class of a check. None for one in a Python file, when code may not run."""
+def _find(name: str, folder: Folder) -> type[Check]:
     known = folder.loading.checks
     if name in known:
         kind: Any = known[name]
@@ -81,7 +94,7 @@ def _find(name: str, folder: Folder) -> type[Check] | None:
         except Exception as error:
             raise HintError(f"the plug-in for '{name}' cannot be loaded: {error!r}") from None
     if kind is None and not folder.loading.run_code:
-        return None
+        return _NotLoaded
     if not (isinstance(kind, type) and issubclass(kind, Check)):
         hint = "subclass chainflow.Check, or call a function with `oracle: {python: ...}`"
         raise HintError(f"'{name}' is not a check", hint)

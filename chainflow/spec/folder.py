@@ -3,24 +3,18 @@
 Every path is relative to the pipeline file, and every file read is kept for the fingerprint.
 """
 
-import importlib.util
 import symtable
-import sys
-import threading
-import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from chainflow.check import Check
 from chainflow.errors import HintError, Mistake, PipelineError, suggest
 from chainflow.fields import Function
 from chainflow.model import ModelSpec
+from chainflow.spec.modules import Modules, is_own_file
 from chainflow.spec.reader import file_text, read_text
-
-_importing = threading.RLock()  # sys.path is shared by all threads
 
 
 @dataclass
@@ -32,7 +26,7 @@ class Loading:
     run_code: bool
     """False only reads Python files, to see that the names in them exist."""
     files: dict[str, str] = field(default_factory=dict)
-    modules: dict[Path, ModuleType] = field(default_factory=dict)
+    modules: Modules = field(default_factory=Modules)
     mistakes: list[Mistake] = field(default_factory=list)
 
 
@@ -85,8 +79,7 @@ class Folder:
         """What `file.py:name` refers to, or None if code may not run."""
         name_of_file, _, name = reference.rpartition(":")
         file = (self.path / name_of_file).resolve()
-        root = self.path.resolve()
-        if not file.is_relative_to(root) or "site-packages" in file.relative_to(root).parts:
+        if not is_own_file(file, self.path.resolve()):
             hint = "put a small file beside the pipeline that imports what you need"
             raise HintError(f"{name_of_file} is not one of the pipeline's own files", hint)
         source = self.text(self.path / name_of_file)
@@ -97,27 +90,9 @@ class Folder:
         defined = [s.get_name() for s in symbols if s.is_assigned() or s.is_imported()]
         if name not in defined:
             raise HintError(f"{name_of_file} defines no '{name}'", suggest(name, defined))
-        return getattr(self._module(file, source), name, None) if self.loading.run_code else None
-
-    def _module(self, file: Path, source: str) -> ModuleType:
-        if file in self.loading.modules:
-            return self.loading.modules[file]
-        # A name of its own, so that a file called json.py hides nothing.
-        name = f"_chainflow_{file.stem}_{hash(file) & 0xFFFFFFFF:x}"
-        spec = importlib.util.spec_from_file_location(name, file)
-        assert spec is not None
-        module = sys.modules[name] = importlib.util.module_from_spec(spec)
-        with _importing:
-            sys.path.append(str(file.parent))  # so that it can import its neighbours
-            try:
-                # From the text that was fingerprinted, and with no __pycache__ left behind.
-                exec(compile(source, file, "exec", dont_inherit=True), vars(module))
-            except (Exception, SystemExit) as error:
-                frames = traceback.extract_tb(error.__traceback__)
-                line = [frame.lineno for frame in frames if frame.filename == str(file)] or [1]
-                cause = f"{type(error).__name__}: {error}"
-                raise HintError(f"{file.name}:{line[-1]}: {cause}") from None
-            finally:
-                sys.path.remove(str(file.parent))
-        self.loading.modules[file] = module
-        return module
+        if not self.loading.run_code:
+            return None
+        module = self.loading.modules.load(file, source)
+        for neighbour in self.loading.modules.neighbour_files:
+            self.text(neighbour)
+        return getattr(module, name, None)

@@ -134,7 +134,9 @@ class Step(Defaults):
     complete: Template | None = setting("Raw text for the model to continue.")
     value: Expression | None = setting("An expression, with no model call.")
     python: Function | None = setting("file.py:function, or a function of the host application.")
-    pipeline: str | None = setting("Another pipeline file, whose outputs are this step's value.")
+    pipeline: str | None = setting(
+        "Another pipeline file, whose outputs are this step's value.", pattern=r"^[^\x00]+$"
+    )
     arguments: dict[str, Expression] = setting(
         "What a function or a pipeline is called with.", {}, alias="with"
     )

@@ -12,6 +12,7 @@ from pydantic_core import core_schema
 
 from chainflow.errors import HintError, suggest
 from chainflow.templates.environment import (
+    CALLED,
     ENVIRONMENT,
     EvaluationError,
     SkipError,
@@ -21,8 +22,8 @@ from chainflow.templates.environment import (
 from chainflow.templates.filters import FILTERS, FUNCTIONS, TESTS
 
 # Calls are renamed, so that a step called `sum` can still call sum().
-_CALLED = "_function_"
-_CONSTANTS = {"null": None} | {_CALLED + name: function for name, function in FUNCTIONS.items()}
+_FUNCTION = "_function_"
+_CONSTANTS = {"null": None} | {_FUNCTION + name: function for name, function in FUNCTIONS.items()}
 
 
 class _Inserted(str):
@@ -45,12 +46,14 @@ class Code:
     """What templates and expressions share. Both can be the type of a pydantic field."""
 
     _json_types: ClassVar[list[str]]
+    _otherwise: ClassVar[str | None] = None
+    """The value of `a if b` when b does not hold."""
 
     def __init__(self, source: str) -> None:
         self.source = source
         try:
             tree = self._parse(source)
-            _adapt(tree)
+            _adapt(tree, self._otherwise)
             tree.set_environment(ENVIRONMENT)
             used = meta.find_undeclared_variables(tree)
             self._render = ENVIRONMENT.from_string(tree).root_render_func
@@ -104,6 +107,7 @@ class Template(Code):
     """Text with `{{ ... }}` in it."""
 
     _json_types: ClassVar = ["string"]
+    _otherwise = ""
 
     @classmethod
     def from_setting(cls, setting: Any) -> Self:
@@ -174,7 +178,7 @@ def _expression_source(setting: Any) -> str:
     return str(setting)
 
 
-def _adapt(tree: nodes.Template) -> None:
+def _adapt(tree: nodes.Template, otherwise: str | None) -> None:
     """Refuse what Jinja would only trip over at run time, and point calls at our functions."""
     for node in list(tree.find_all(nodes.Node)):
         if isinstance(node, nodes.Filter | nodes.Test):
@@ -187,7 +191,11 @@ def _adapt(tree: nodes.Template) -> None:
             raise HintError("a template cannot load other templates")
         elif isinstance(node, nodes.Call):
             if isinstance(node.node, nodes.Name) and node.node.name in FUNCTIONS:
-                node.node.name = _CALLED + node.node.name
+                node.node.name = _FUNCTION + node.node.name
+            elif isinstance(node.node, nodes.Getattr):
+                node.node.attr += CALLED
+        elif isinstance(node, nodes.CondExpr) and node.expr2 is None:
+            node.expr2 = nodes.Const(otherwise, lineno=node.lineno)
         elif isinstance(node, nodes.Concat):  # `~` would write Python's repr
             node.nodes = [
                 nodes.Filter(part, "string", [], [], None, None, lineno=node.lineno)

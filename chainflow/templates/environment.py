@@ -1,6 +1,6 @@
 """The one Jinja environment, and how it differs from stock Jinja."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from jinja2 import ChainableUndefined, StrictUndefined, TemplateRuntimeError, Undefined
@@ -10,6 +10,9 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from chainflow.errors import ChainflowError, suggest
 from chainflow.templates.arithmetic import OPERATORS, calculate
 from chainflow.values.exact import to_plain, to_text
+
+CALLED = "()"
+"""Added to a name that stands in a call, to tell a method from a field."""
 
 
 class EvaluationError(ChainflowError):
@@ -40,6 +43,17 @@ def skipped(step: str) -> Undefined:
     return _Missing(hint=f"the step '{step}' has no value", exc=SkipError)
 
 
+class NestedOutputs(dict[str, Any]):
+    """A nested pipeline's outputs. A skipped one prints as null, but using it spreads the skip."""
+
+    def __init__(self, outputs: Mapping[str, Any], skipped_names: Collection[str]) -> None:
+        super().__init__(outputs)
+        self._skipped = skipped_names
+
+    def __getitem__(self, name: str) -> Any:
+        return skipped(name) if name in self._skipped else super().__getitem__(name)
+
+
 def as_data(value: Any) -> Any:
     """The JSON value of a Jinja result. Unlike `to_plain`, it keeps numbers exact."""
     if isinstance(value, Undefined):
@@ -49,11 +63,13 @@ def as_data(value: Any) -> Any:
     if isinstance(value, float):
         to_plain(value)  # refuses infinity and NaN
         return value
+    if isinstance(value, NestedOutputs):
+        return value
     if isinstance(value, Mapping):
         return {as_text(key): as_data(item) for key, item in value.items()}
     if isinstance(value, Iterable):
         return [as_data(item) for item in value]
-    raise TypeError("the result is a function, not a value: is a field missing, or a '()'?")
+    raise TypeError("the result is a function, not a value: is a '()' missing?")
 
 
 def as_text(value: Any) -> str:
@@ -62,18 +78,29 @@ def as_text(value: Any) -> str:
 
 class _Environment(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset(OPERATORS)
+    intercepted_unops = frozenset("-")
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         return calculate(operator, left, right)
 
+    def call_unop(self, context: Context, operator: str, arg: Any) -> Any:
+        return calculate(operator, 0, arg)
+
     def getattr(self, obj: Any, attribute: str) -> Any:
-        if isinstance(obj, dict):
-            if attribute in obj:  # the data, before any method of the same name
-                return obj[attribute]
-            if not hasattr(obj, attribute):
-                hint = suggest(attribute, map(str, obj))
-                return self.undefined(f"there is no field '{attribute}'; {hint}".rstrip("; "))
-        return super().getattr(obj, attribute)
+        """On data, a name is a field and never a method, unless it is called."""
+        if isinstance(obj, dict) and not attribute.endswith(CALLED):
+            return self.getitem(obj, attribute)
+        return super().getattr(obj, attribute.removesuffix(CALLED))
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        if not isinstance(obj, dict):
+            return super().getitem(obj, argument)
+        key = as_text(argument)  # JSON's keys are text, so votes[42] means votes["42"]
+        for form in (argument, key):
+            if form in obj:
+                return obj[form]
+        hint = suggest(key, map(str, obj))
+        return self.undefined(f"there is no field '{key}'; {hint}".rstrip("; "))
 
 
 ENVIRONMENT = _Environment(undefined=_Missing, keep_trailing_newline=True, optimized=False)

@@ -94,7 +94,29 @@ def _tojson(value: Any, indent: int | None = None) -> str:
     return json.dumps(as_data(value), ensure_ascii=False, indent=indent)
 
 
+def _on_text(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Jinja's filters of text would see Python's repr of a list or an object."""
+
+    @wraps(function)
+    def on_text(*arguments: Any, **named: Any) -> Any:
+        texts = (as_text(a) if isinstance(a, list | dict) else a for a in arguments)
+        return function(*texts, **named)
+
+    return on_text
+
+
+def _default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
+    """Also for null, which is what an optional input or field is when it is left out."""
+    is_absent = isinstance(value, Undefined) or value is None or (boolean and not value)
+    return default_value if is_absent else value
+
+
+_OF_TEXT = ("capitalize", "format", "indent", "lower", "replace", "trim", "truncate", "upper")
+
 FILTERS: dict[str, Callable[..., Any]] = {
+    **{name: _on_text(ENVIRONMENT.filters[name]) for name in _OF_TEXT},
+    "d": _default,
+    "default": _default,
     "abs": _abs,
     "chunks": chunks,
     "float": _float,
@@ -111,7 +133,7 @@ TESTS = {
     name: _strict(test)  # type: ignore[arg-type]
     for name, test in ENVIRONMENT.tests.items()
     if name not in ("defined", "undefined")
-}
+} | {"divisibleby": lambda value, num: calculate("%", value, num) == 0}
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": _abs,

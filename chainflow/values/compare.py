@@ -8,6 +8,7 @@ from chainflow.values.exact import is_number
 from chainflow.values.numbers import parse_number
 
 _IDENTIFIER = re.compile(r"0\d")  # 007 names something; it is not the number 7
+_UNIT = re.compile(r"[%¢£¥\u20a0-\u20cf]")  # not $, which LaTeX also puts around any number
 
 
 def answer_key(value: Any) -> Hashable:
@@ -19,7 +20,9 @@ def answer_key(value: Any) -> Hashable:
     if isinstance(value, str) and not _IDENTIFIER.match(value.strip()):
         number = parse_number(value)
         if number is not None:
-            return float(number) if number.denominator != 1 else number.numerator
+            amount = float(number) if number.denominator != 1 else number.numerator
+            units = "".join(_UNIT.findall(value))
+            return (units, amount) if units else amount
     return _key(value)
 
 

@@ -299,3 +299,8 @@ class SchemaType(ValueType):
         if problem := self.schema.problem(to_plain(value)):
             raise ValueError(problem)
         return value
+
+    def read(self, text: str, reasoning: bool) -> Any:
+        if self.json_schema().get("type") == "string" and not text.lstrip().startswith('"'):
+            return self.validate(Text().read(text, reasoning))
+        return super().read(text, reasoning)

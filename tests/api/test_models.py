@@ -112,3 +112,11 @@ def test_a_markov_chain_samples_in_proportion(write):
     with chainflow.Session("markov:c.txt") as session:
         result = session.run(f"steps: {{a: {step}}}\noutputs: {{share: steps.a.agreement}}")
     assert result.outputs["share"] == pytest.approx(0.75, abs=0.07)
+
+
+def test_a_scripted_pipeline_scripts_the_pipelines_nested_in_it(write):
+    write("inner.yaml", "model: missing.gguf\nsteps: {x: {prompt: Go}}")
+    write("s.yaml", "x: scripted")
+    with chainflow.Session() as session:
+        result = session.run("model: script:s.yaml\nsteps: {a: {pipeline: inner.yaml}}")
+    assert result.outputs == {"a": {"x": "scripted"}}

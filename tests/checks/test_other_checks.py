@@ -24,6 +24,7 @@ ORDER = '{"id": "A-123456", "items": [{"sku": "x1"}, {"sku": "Y"}], "note": null
         ("schema: {pattern: '^(a|aa)+$'}", '"' + "a" * 200 + 'b"', "error"),
         ("oracle: {equals: 1440}", "$1,440", "ok"),
         ("oracle: {equals: '\"paris\"'}", "Lyon", "failed"),
+        ("oracle: {equals: '\"$5\"'}", "€5", "failed"),
         ("oracle: {assert: a | length < 3}", "long", "failed"),
         ("oracle: {assert: '\"x\" in steps.a.text'}", "x", "ok"),
         ("oracle: {assert: a > 3}", "text", "error"),

@@ -118,3 +118,20 @@ def test_settings_of_any_shape_load_or_give_mistakes(step, section, content):
     except chainflow.PipelineError as error:
         found = error.mistakes
     assert found
+
+
+def test_pipelines_in_two_folders_keep_their_own_neighbour_modules(write):
+    def load(folder, number):
+        write(f"{folder}/neighbour.py", f"NUMBER = {number}")
+        write(f"{folder}/f.py", "import neighbour\ndef f(): return neighbour.NUMBER")
+        return chainflow.load(write(f"{folder}/p.yaml", "steps: {a: {python: f.py:f}}"))
+
+    plans = [load("one", 1), load("two", 22)]
+    assert [testing.run(plan).outputs["a"] for plan in plans] == [1, 22]
+    assert plans[0].fingerprint != plans[1].fingerprint
+
+
+def test_a_plan_loaded_without_its_code_cannot_pass(write):
+    write("f.py", "class C: pass")
+    plan = chainflow.load("steps: {a: {value: 1, checks: [f.py:C: {any: 1}]}}", run_code=False)
+    assert testing.run(plan).status == "error"

@@ -86,6 +86,7 @@ def test_a_message_has_the_place_the_line_and_a_hint(write):
         ("{prompt: hi, examples: none.yaml}", "cannot read none.yaml", ""),
         ("{prompt: '{{ text }}', examples: [{txt: a, reply: b}]}", "has no 'text'", "reply"),
         ("{prompt: hi, examples: {from: [{reply: b}], n: 3}}", "there are 1", ""),
+        ("{pipeline: ''}", "'pipeline' must", ""),
         ("{python: 'os:system'}", "unknown function", "file.py:function"),
         ("{python: '../elsewhere.py:f'}", "not one of the pipeline's own", "beside"),
     ],

@@ -16,6 +16,7 @@ ORDER = {"items": [{"amount": 19.99}, {"amount": 4.99}], "paid": True, "note": N
         ("{{ order.paid }} {{ order.note }} {{ [order.name] }}", 'true null ["é<"]'),
         ("{{ 'x' ~ order.items[1] }}", 'x{"amount": 4.99}'),
         ("{{ order.items | join(' ') }}", '{"amount": 19.99} {"amount": 4.99}'),
+        ("{{ [true] | trim }}{{ '!' if order.note }}", "[true]"),
         ("{{ order.name | tojson }}", '"é<"'),
         ("{{ 0.1 + 0.2 }} {{ 10 / 2 }} {{ 1 / 10000000 }}", "0.3 5 0.0000001"),
         ("{% for key in order.keys() %}{{ key[0] }}{% endfor %}", "ipnn"),
@@ -31,7 +32,9 @@ def test_rendering(source, text):
     [
         ("19.99 + 4.99 == 24.98", True),
         ("order.items | sum(attribute='amount')", 24.98),
-        ("1 / 3 * 3", 1),
+        ("[1 / 3 * 3, -(1 / 3) * 3, 0.3 is divisibleby 0.1]", [1, -1, True]),
+        ("[order.keys is defined, order['values'] | default(1), order.note | d(2)]", [False, 1, 2]),
+        ("order.items() | list | length", 4),
         ("1.1 * 1.1", 1.21),
         ("[2.675 | round(2), 2.5 | round, -2.5 | round, 2.1 | round(0, 'ceil')]", [2.68, 3, -3, 3]),
         ("['1,440' | int, '$2.50' | float, 'x' | int(-1)]", [1440, 2.5, -1]),
@@ -48,14 +51,15 @@ def test_expressions(source, value):
     [
         ("order.nam", "did you mean 'name'"),
         ("[order.nam]", "no field 'nam'"),
-        ("order.values", "a function, not a value"),
+        ("order.values", "no field 'values'"),
+        ("order.name.upper", "a function, not a value"),
         ("9 ** (9 ** 9)", "too large"),
         ("'ab' * 10 ** 9", "longer than"),
         ("1 / 0", "division by zero"),
         ("'42' * 2", "declare it as a number"),
         ("'many' | int", "not a number"),
         ("order.items.append(1)", "unsafe"),
-        ("order.__class__", "unsafe"),
+        ("order.name.__class__", "unsafe"),
     ],
 )
 def test_an_expression_that_breaks_says_why(source, message):

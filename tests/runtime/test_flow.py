@@ -124,7 +124,10 @@ def test_functions_get_plain_copies_and_may_return_rich_values():
     }
 
 
-@pytest.mark.parametrize("error", [KeyError("k"), StopIteration(), SystemExit(1), TimeoutError()])
+@pytest.mark.parametrize(
+    "error",
+    [KeyError("k"), StopIteration(), SystemExit(1), TimeoutError(), asyncio.CancelledError()],
+)
 def test_a_function_that_raises_makes_the_row_an_error_and_is_not_called_again(error):
     calls = []
 
@@ -238,3 +241,44 @@ def test_the_schedule_starts_each_step_once_and_only_after_its_parents(data):
             schedule.settle(name)
             settled.add(name)
     assert settled == set(steps)
+
+
+@pytest.mark.parametrize(
+    ("step", "status"),
+    [
+        ("value: 5, checks: [oracle: {assert: false, message: '{{ s }}'}]", "failed"),
+        ("prompt: '{{ s if feedback }}', checks: [regex: never], retry: 1", "error"),
+        (
+            "for_each: [0, 1], value: item and s, checks: [regex: x], on_fail: flag",
+            "flagged",
+        ),
+    ],
+)
+def test_a_skip_never_hides_a_failure(step, status):
+    assert run(f"steps: {{s: {{when: false, value: 1}}, a: {{{step}}}}}", a="x").status == status
+
+
+def test_a_step_whose_items_all_need_a_skipped_value_is_skipped():
+    result = run("steps: {s: {when: false, value: 1}, a: {for_each: [1], value: s}}")
+    assert (result.status, result.outputs) == ("ok", {"a": None})
+
+
+def test_a_skip_spreads_out_of_a_nested_pipeline(write):
+    write("inner.yaml", "steps: {n: {when: false, value: 1}}")
+    result = run("""
+        steps: {a: {pipeline: inner.yaml}, b: {value: a.n + 1}}
+        outputs: {a: a, b: steps.b.status}
+    """)
+    assert result.outputs == {"a": {"n": None}, "b": "skipped"}
+
+
+@pytest.mark.parametrize("settings", ["samples: 3", "retry: 1, checks: [regex: never]"])
+def test_the_models_in_a_nested_pipeline_sample_in_a_vote_or_a_retry(write, settings):
+    write("inner.yaml", "steps: {b: {prompt: Go}}")
+    result = run(f"steps: {{a: {{pipeline: inner.yaml, {settings}}}}}", b="x")
+    assert testing.calls(result)[-1].settings.temperature > 0
+
+
+def test_the_seconds_limit_also_holds_for_steps_that_never_wait():
+    steps = "{a: {value: range(99999) | map('string') | list | length}}"
+    assert failed_checks(run(f"limits: {{seconds: 0.0001}}\nsteps: {steps}")) == ["limits"]

@@ -1,5 +1,7 @@
 """Every verdict against every policy."""
 
+import asyncio
+
 import pytest
 
 import chainflow
@@ -179,3 +181,56 @@ def test_a_nested_pipelines_own_limit_fails_only_its_step(write):
     write("inner.yaml", "limits: {calls: 0}\nsteps: {b: {prompt: Go}}")
     result = run("steps: {a: {pipeline: inner.yaml, on_fail: {use: 0}}}")
     assert (result.status, result.outputs) == ("flagged", {"a": 0})
+
+
+def test_all_the_items_that_fail_send_their_feedback_back_together():
+    yaml = """
+        steps:
+          numbers: {prompt: Go, output: [number]}
+          each:
+            for_each: numbers
+            value: item
+            checks: [oracle: {assert: item > 0}]
+            retry: {from: numbers}
+    """
+    result = run(yaml, numbers=["[-1, -2, 3]", "[1, 2]"])
+    assert result.outputs == {"each": [1, 2]}
+    assert all(f"{n} is not right" in testing.prompts(result)[1] for n in (-1, -2))
+
+
+def test_nothing_is_sent_back_in_a_row_that_has_failed_anyway():
+    def failing_after(seconds):
+        return lambda value: asyncio.sleep(seconds, result=False)
+
+    result = run(
+        """
+        steps:
+          first: {value: 1}
+          bad: {value: 2, checks: [oracle: {python: fail_soon}]}
+          sender: {value: first, checks: [oracle: {python: fail_later}], retry: {from: first}}
+        outputs: [first]
+    """,
+        functions={"fail_soon": failing_after(0.01), "fail_later": failing_after(0.1)},
+    )
+    assert result.outputs == {"first": 1}
+    assert [failure.step for failure in result.failures] == ["bad", "sender"]
+
+
+class Endless(chainflow.Backend):
+    written = 0
+
+    async def generate(self, request):
+        for count in range(1, request.settings.max_tokens + 1):
+            self.written += 1
+            await asyncio.sleep(0)
+            if request.on_text("x"):
+                return chainflow.Reply("x" * count, "halted", output_tokens=count)
+        return chainflow.Reply("x" * count, "length", output_tokens=count)
+
+
+def test_many_replies_at_once_share_the_limit_of_tokens():
+    backend = Endless()
+    with chainflow.Session(backend) as session:
+        result = session.run("limits: {tokens: 100}\nsteps: {a: {prompt: Go, for_each: range(20)}}")
+    assert failed_checks(result) == ["limits"]
+    assert backend.written <= 120

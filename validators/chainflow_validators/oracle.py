@@ -1,5 +1,6 @@
 """The `oracle` check. What it tells a retry never holds the expected value."""
 
+from contextlib import suppress
 from typing import Any, Self
 
 from pydantic import model_validator
@@ -9,6 +10,7 @@ from chainflow.check import (
     Expression,
     Function,
     ModelName,
+    SkipError,
     Subject,
     Template,
     Verdict,
@@ -43,7 +45,8 @@ class Oracle(Check):
     async def run(self, subject: Subject) -> Verdict:
         verdict = await self._consult(subject)
         if verdict.outcome == "fail" and self.message:
-            return Verdict("fail", self.message.render(subject.scope), verdict.span)
+            with suppress(SkipError):  # which would turn the failure into an abstention
+                return Verdict("fail", self.message.render(subject.scope), verdict.span)
         return verdict
 
     async def _consult(self, subject: Subject) -> Verdict:
