@@ -23,9 +23,18 @@ class ModelSpec:
         match = re.fullmatch(r"([a-z][\w-]+):(.*)", spec, re.DOTALL)  # one letter is a drive
         return cls(match[1], match[2]) if match else cls("", spec)
 
+    @property
+    def is_file(self) -> bool:
+        return self.scheme in ("", "script", "markov") and str(self) != "starter"
+
+    @property
+    def short_name(self) -> str:
+        """The name to show to others. A file's folder is left out: it may name its owner."""
+        return Path(self.name).name if self.is_file else self.name
+
     def anchored(self, folder: Path) -> "ModelSpec":
         """The same model, with any path in it taken as relative to `folder`."""
-        if self.scheme not in ("", "script", "markov") or str(self) == "starter":
+        if not self.is_file:
             return self
         path = folder / os.path.expanduser(self.name)  # noqa: PTH111 (Path's raises on ~nobody)
         return ModelSpec(self.scheme, str(path.absolute()))

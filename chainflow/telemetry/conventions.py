@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from pathlib import PurePath
 from typing import Any
 
 from opentelemetry.trace import SpanKind
@@ -22,12 +21,10 @@ def inference(call: Call, *, content: bool) -> tuple[str, SpanKind, Attributes]:
     """The name, kind and attributes of a call's span."""
     spec, settings, reply = ModelSpec.parse(call.model), call.settings, call.reply
     operation = "text_completion" if call.messages is None else "chat"
-    # A local file goes by its name, since its path may hold a user's name.
-    model = PurePath(spec.name).name if spec.scheme in ("", "script", "markov") else spec.name
     attributes = {
         "gen_ai.operation.name": operation,
         "gen_ai.provider.name": "llama.cpp" if spec.scheme in ("", "hf") else spec.scheme,
-        "gen_ai.request.model": model,
+        "gen_ai.request.model": spec.short_name,
         "gen_ai.request.max_tokens": settings.max_tokens,
         "gen_ai.request.temperature": float(settings.temperature),
         "gen_ai.request.top_p": float(settings.top_p),
@@ -48,7 +45,7 @@ def inference(call: Call, *, content: bool) -> tuple[str, SpanKind, Attributes]:
             "gen_ai.request.stop_sequences": settings.stop,  # cut from the prompt's template
         }
     kind = SpanKind.CLIENT if spec.scheme == "openai" else SpanKind.INTERNAL
-    return f"{operation} {model}", kind, attributes
+    return f"{operation} {spec.short_name}", kind, attributes
 
 
 def _as_json(messages: Iterable[Message]) -> str:
