@@ -1,0 +1,119 @@
+"""chainflow beside its peers, in turn, on the same model, prompts, limits and threads.
+
+    python benchmarks/speed [--llama-server PATH] [--example-server "PYTHON SERVER.PY"]
+
+A server's first round tries each of its slot counts, and later rounds use its best.
+"""
+
+import argparse
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from statistics import geometric_mean, median
+
+from jobs import JOBS
+
+from chainflow.backends.files import fetch
+from chainflow.backends.llama.resources import usable_cpus
+
+FULL_VOTE = "chainflow, full vote"
+
+
+def numbers(text: str) -> list[int]:
+    return [int(part) for part in text.split(",")]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--llama-server", type=shlex.split, help="the built program")
+    parser.add_argument("--example-server", type=shlex.split, help="the command that starts it")
+    parser.add_argument("--model", default="starter")
+    parser.add_argument("--jobs", type=numbers, default=list(JOBS))
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--slots", type=numbers, default=[4, 16, 32], help="for llama-server")
+    parser.add_argument("--share", type=float, default=1.0, help="of each job's rows")
+    parser.add_argument("--threads", type=int, default=usable_cpus())
+    return parser.parse_args()
+
+
+def contenders(arguments: argparse.Namespace, job: int) -> dict[str, list[dict]]:
+    """Each contender's set-ups."""
+    samples = JOBS[job].samples
+    setups = {"chainflow": [{}], **({FULL_VOTE: [{}]} if samples > 1 else {}), "Llama loop": [{}]}
+    servers = [
+        ("llama-server", arguments.llama_server, [1] if job == 6 else arguments.slots),
+        ("example server", arguments.example_server, [64]),
+    ]
+    for name, program, counts in servers:
+        if program:
+            setups[name] = [
+                {"program": program, "slots": slots, "together": min(samples, slots)}
+                for slots in counts
+            ]
+    return setups
+
+
+def measure(task: dict) -> dict:
+    command = [sys.executable, str(Path(__file__).with_name("measure.py")), json.dumps(task)]
+    figures = task | json.loads(subprocess.check_output(command))
+    print(
+        f"  {task['contender']} {task.get('slots', '')}: {figures['seconds']:.2f} s",
+        file=sys.stderr,
+    )
+    return figures
+
+
+def race(arguments: argparse.Namespace, job: int) -> dict[str, list[dict]]:
+    shared = {"job": job, "model": str(fetch(arguments.model).absolute())}
+    shared |= {"threads": arguments.threads, "share": arguments.share}
+    setups = contenders(arguments, job)
+    runs: dict[str, list[dict]] = {name: [] for name in setups}
+    for _ in range(arguments.rounds):
+        for name, options in setups.items():
+            tried = [(measure(shared | option | {"contender": name}), option) for option in options]
+            figures, best = min(tried, key=lambda pair: pair[0]["seconds"])
+            setups[name] = [best]
+            runs[name].append(figures)
+    return runs
+
+
+def describe(name: str, runs: list[dict], ours: float) -> str:
+    def middle(key: str) -> float:
+        return median(run[key] for run in runs)
+
+    first = runs[0]
+    line = f"  {name:<22}{middle('seconds'):7.2f} s {middle('seconds') / ours:6.2f}x"
+    if "tokens" in first:
+        line += f" {middle('tokens'):7.0f} tokens {middle('peak') / 1e6:6.0f} MB"
+    if first.get("right") is not None:
+        line += f" {middle('right'):3.0f}/{first['rows']} right"
+    if "slots" in first:
+        line += f", {first['slots']} slots"
+    if "decode_seconds" in first:
+        outside = median(1 - run["decode_seconds"] / run["seconds"] for run in runs)
+        pace = median(run["decoded_rows"] / run["seconds"] / run["prefill_rate"] for run in runs)
+        line += f", {outside:.1%} outside llama.cpp, {pace:.0%} of the prefill rate"
+    return line
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    ratios: dict[str, list[float]] = {}
+    for job in arguments.jobs:
+        runs = race(arguments, job)
+        times = {name: median(run["seconds"] for run in of) for name, of in runs.items()}
+        print(f"{job}. {JOBS[job].title}")
+        for name, of in runs.items():
+            print(describe(name, of, times["chainflow"]), flush=True)
+        fastest = min(time for name, time in times.items() if not name.startswith("chainflow"))
+        for peer, time in (("the fastest peer", fastest), ("the Llama loop", times["Llama loop"])):
+            for mode in ("chainflow", FULL_VOTE) if job != 6 else ():
+                ours = times.get(mode, times["chainflow"])
+                ratios.setdefault(f"{mode} against {peer}", []).append(time / ours)
+    for title, of_jobs in ratios.items():
+        print(f"{title}: {geometric_mean(of_jobs):.2f}x (geometric mean)")
+
+
+main()
