@@ -135,7 +135,7 @@ class Vocabulary:
             vocab_ptr=self._pointer,
             tokenize_fptr=ctypes.cast(lib._lib.llama_tokenize, ctypes.c_void_p).value,
             eos_token=sorted(self.endings),
-            slices=None,
+            slices=[],  # they speed up masks, which are rarely needed, and double the set-up
         )
         return tokenizer
 
