@@ -1,15 +1,13 @@
 """The `chainflow` command. Results go to stdout and all else to stderr."""
 
-import os
 import pkgutil
-import sys
 from importlib import import_module
 from typing import Any
 
 import click
 
 from chainflow.cli import commands
-from chainflow.cli.terminal import say
+from chainflow.cli.terminal import discard_stdout, say
 from chainflow.errors import ChainflowError, ModelError, StorageError
 from chainflow.version import __version__
 
@@ -28,7 +26,7 @@ class _Commands(click.Group):
             say("interrupted")
             ctx.exit(INTERRUPTED)
         except BrokenPipeError:  # as in `chainflow run ... | head`
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            discard_stdout()
             ctx.exit(BROKEN_PIPE)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -1,5 +1,6 @@
 """Writing to the terminal, where users' text and model output must stay text."""
 
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -8,6 +9,8 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 import click
+
+from chainflow.errors import StorageError
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -43,7 +46,18 @@ def emit(result: str | bytes) -> None:
     if isinstance(result, str):
         text = printable(result) if sys.stdout.isatty() else result
         result = text.encode(errors="backslashreplace") + b"\n"
-    click.echo(result, nl=False)
+    try:
+        click.echo(result, nl=False)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        discard_stdout()
+        raise StorageError(f"cannot write standard output: {error.strerror}") from error
+
+
+def discard_stdout() -> None:
+    """After a write has failed, or Python would try it again on the way out, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager
