@@ -7,10 +7,13 @@ defaults. `at` is seconds since the run began.
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 from chainflow.check import Repair, Vote
 from chainflow.model import Address, Message, Reply, Settings
+
+if TYPE_CHECKING:
+    from chainflow.diagnosis import Diagnosis
 
 FORMAT = 1
 
@@ -100,6 +103,10 @@ class RunStarted(Event):
     steps: tuple[StepOutline, ...]
     outputs: Mapping[str, tuple[str, ...]]
     """The steps that each output is made from."""
+    job: str | None = None
+    """The same for all runs of one command over a data file. Only such a run can be resumed."""
+    stamps: Mapping[str, str] = field(default_factory=dict)
+    """The state of each file outside the fingerprint that shapes results, such as a model."""
 
 
 @dataclass(slots=True)
@@ -108,6 +115,8 @@ class RunFinished(Event):
 
     kind = "run_finished"
     at: float
+    rows: int | None = None
+    """Rows from this number on do not count: the data had lost them when the run resumed."""
 
 
 @dataclass(slots=True)
@@ -231,11 +240,22 @@ class Result(Event):
         """True only if every check passed: a flagged row is not ok."""
         return self.status == "ok"
 
+    @property
+    def failed(self) -> bool:
+        """True if the status is failed or error."""
+        return self.status in ("failed", "error")
+
     def outputs_as(self, kind: type[T]) -> T:
         """The outputs as a dataclass, a TypedDict or a pydantic model, validated."""
         from pydantic import TypeAdapter
 
         return TypeAdapter(kind).validate_python(self.outputs)
+
+    def why(self) -> "Diagnosis | None":
+        """Where the row went wrong, from its trace. None if nothing did."""
+        from chainflow.diagnosis import why
+
+        return why(self)
 
     def to_dict(self) -> dict[str, Any]:
         """The line that `chainflow run --json` prints."""

@@ -51,6 +51,8 @@ class Run:
     on_token: Callable[[Event], None] | None = None
     """Called from a back end's thread."""
     began: float = field(default_factory=time.perf_counter)
+    rows: int | None = None
+    """How many rows the run came to, where its record may hold more."""
 
     @property
     def seed(self) -> int:
