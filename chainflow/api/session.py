@@ -11,8 +11,9 @@ from collections.abc import (
     Iterator,
     Mapping,
 )
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -60,9 +61,9 @@ class Session:
         model = os.fspath(model) if isinstance(model, os.PathLike) else model
         override = model or os.environ.get("CHAINFLOW_MODEL") or None
         options = {"threads": threads, "context": context}
-        self._models = ModelPool(override, backends or {}, progress, options)
+        self.models = ModelPool(override, backends or {}, progress, options)
         self._seed = seed
-        self._trace_dir = None if trace_dir is None else Path(trace_dir).absolute()
+        self.trace_dir = None if trace_dir is None else Path(trace_dir).absolute()
         self._listeners = [on_event] if on_event else []
         self._observer = observer
         self._loop = BackgroundLoop()
@@ -104,9 +105,9 @@ class Session:
         with self.new_run(_plan(pipeline), seed) as run:
             window = Window(run, asyncio.create_task)
             try:
-                source = RowSource(rows)
+                source, numbers = RowSource(rows), count()
                 async for inputs in source:
-                    for task in window.add(inputs):
+                    for task in window.add(next(numbers), inputs):
                         yield await task
                 for task in window.drain():
                     yield await task
@@ -150,7 +151,7 @@ class Session:
         """Cancel what still runs, and free the models. It may be called more than once."""
         self._closed = True
         self._loop.close()
-        self._models.close()
+        self.models.close()
 
     def __enter__(self) -> Self:
         return self
@@ -180,11 +181,17 @@ class Session:
 
     def run_rows(self, run: Run, rows: Iterable[Inputs]) -> Iterator[Result]:
         """For chainflow's own tools: `map`, inside a run that the caller began."""
+        source = RowSource(rows)
+        yield from self.run_numbered(run, enumerate(source))
+        source.raise_if_broken()
+
+    def run_numbered(self, run: Run, rows: Iterable[tuple[int, Inputs]]) -> Iterator[Result]:
+        """For chainflow's own tools: `run_rows` for some of a run's rows, each with its number."""
         window = Window(run, self._loop.submit)
         try:
             source = RowSource(rows)
-            for inputs in source:
-                yield from map(self._loop.wait, window.add(inputs))
+            for index, inputs in source:
+                yield from map(self._loop.wait, window.add(index, inputs))
             yield from map(self._loop.wait, window.drain())
             source.raise_if_broken()
         finally:
@@ -192,7 +199,15 @@ class Session:
                 future.cancel()
 
     @contextmanager
-    def new_run(self, plan: Plan, seed: int | None, past: Past | None = None) -> Iterator[Run]:
+    def new_run(
+        self,
+        plan: Plan,
+        seed: int | None,
+        past: Past | None = None,
+        *,
+        job: str | None = None,
+        stamps: Mapping[str, str] | None = None,
+    ) -> Iterator[Run]:
         """For chainflow's own tools: a run, saved if this session saves runs."""
         if self._closed:
             raise ChainflowError("the session is closed")
@@ -204,25 +219,34 @@ class Session:
             path=str(plan.path) if plan.path else None,
             source=plan.source,
             fingerprint=plan.fingerprint,
-            model=self._models.override,
+            model=self.models.override,
             seed=self._seed if seed is None else seed,
             steps=plan.outline,
             outputs=plan.output_steps,
+            job=job,
+            stamps=stamps or {},
         )
-        writer = TraceWriter.create(self._trace_dir, plan.name) if self._trace_dir else None
-        listeners = [writer.write, *self._listeners] if writer else self._listeners
-        run = Run(
-            plan, self._models, header, writer.folder if writer else None, past, list(listeners)
-        )
-        try:
-            with self._observer(header) if self._observer else nullcontext() as listener:
-                run.listeners += [listener] if listener else []
-                run.emit(header)
-                yield run
-                run.emit(RunFinished(run.now()))
-        finally:
+        writer = TraceWriter.create(self.trace_dir, plan.name) if self.trace_dir else None
+        with closing(writer) if writer else nullcontext():
             if writer:
-                writer.close()
+                writer.write(header)
+            with self.open_run(plan, header, writer, past) as run:
+                yield run
+
+    @contextmanager
+    def open_run(
+        self, plan: Plan, header: RunStarted, writer: TraceWriter | None, past: Past | None
+    ) -> Iterator[Run]:
+        """For chainflow's own tools: go on with a run whose trace has its header already."""
+        run = Run(plan, self.models, header, writer.folder if writer else None, past)
+        run.began -= (datetime.now(UTC) - datetime.fromisoformat(header.time)).total_seconds()
+        with self._observer(header) if self._observer else nullcontext() as listener:
+            run.listeners += [*self._listeners, listener] if listener else self._listeners
+            run.emit(header)
+            if writer:
+                run.listeners.insert(0, writer.write)
+            yield run
+            run.emit(RunFinished(run.now(), run.rows))
 
 
 def _plan(pipeline: Plan | Source) -> Plan:

@@ -24,25 +24,26 @@ ROWS_AHEAD = 256
 """Later rows go on past a slow one, but only this far."""
 
 Inputs = Mapping[str, Any] | InputError
+T = TypeVar("T")
 F = TypeVar("F", asyncio.Task[Result], Future[Result])
 
 
-class RowSource:
+class RowSource(Generic[T]):
     """The caller's rows. If they break off, the error waits until the rows before it are out."""
 
-    def __init__(self, rows: Iterable[Inputs] | AsyncIterable[Inputs]) -> None:
+    def __init__(self, rows: Iterable[T] | AsyncIterable[T]) -> None:
         if isinstance(rows, Mapping | str):
             raise InputError("`map` takes a list of rows; for a single row, use `run`")
         self._rows: Any = rows
         self._error: Exception | None = None
 
-    def __iter__(self) -> Iterator[Inputs]:
+    def __iter__(self) -> Iterator[T]:
         try:
             yield from self._rows
         except Exception as error:
             self._error = error
 
-    async def __aiter__(self) -> AsyncIterator[Inputs]:
+    async def __aiter__(self) -> AsyncIterator[T]:
         if not isinstance(self._rows, AsyncIterable):
             for inputs in self:
                 yield inputs
@@ -65,15 +66,13 @@ class Window(Generic[F]):
         self._run = run
         self._start: Callable[[Coroutine[Any, Any, Result]], F] = start
         self._slots = asyncio.Semaphore(ROWS_AT_ONCE)
-        self._count = 0
         self.pending: deque[F] = deque()
 
-    def add(self, inputs: Inputs) -> Iterator[F]:
+    def add(self, index: int, inputs: Inputs) -> Iterator[F]:
         """Start a row. Gives the earlier ones that are done, or that must be waited for now."""
         # Copied, because a source may fill the same dict again for its next row.
         own = dict(inputs) if isinstance(inputs, Mapping) else inputs
-        self.pending.append(self._start(self._row(self._count, own)))
-        self._count += 1
+        self.pending.append(self._start(self._row(index, own)))
         while self.pending and (self.pending[0].done() or len(self.pending) >= ROWS_AHEAD):
             yield self.pending[0]
             self.pending.popleft()

@@ -1,16 +1,17 @@
 """A run on disk: a private folder with an append-only `trace.jsonl`, an event to a line."""
 
-import json
+import mmap
 import secrets
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from chainflow.errors import StorageError
 from chainflow.events import Call, Event, FunctionCall, Result, RunFinished, RunStarted
+from chainflow.files import fields_of, json_line, locked, writing
+
+__all__ = ["ROOT", "TRACE_FILE", "TraceWriter", "claimed", "json_line", "writing"]
 
 ROOT = Path(".chainflow")
 """Where the command line keeps its runs."""
@@ -20,34 +21,24 @@ TRACE_FILE = "trace.jsonl"
 _FLUSHED = (RunStarted, Call, FunctionCall, Result, RunFinished)
 
 
-def _fields(value: Any) -> Any:
-    if hasattr(value, "__dataclass_fields__"):
-        return {name: getattr(value, name) for name in value.__dataclass_fields__}
-    return str(value)  # a column that no input declares may hold anything
-
-
-_ENCODER = json.JSONEncoder(ensure_ascii=False, default=_fields, skipkeys=True)
-
-
-def json_line(value: Any) -> bytes:
-    """One line of JSON Lines. Half of a surrogate pair becomes its JSON escape."""
-    return _ENCODER.encode(value).encode(errors="backslashreplace") + b"\n"
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise StorageError(f"cannot write {path}: {error.strerror}") from error
+def claimed(folder: Path) -> AbstractContextManager[None]:
+    """Have a run's folder to oneself. Raises BusyError while the run is under way."""
+    return locked(folder / "lock", folder)
 
 
 class TraceWriter:
+    """Appends to a run's trace, as its only writer. Raises BusyError if there is another."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._path = folder / TRACE_FILE
         self._lock = threading.Lock()
-        self._file = self._path.open("ab")
+        self._failure: OSError | None = None
+        with ExitStack() as held, writing(self._path):
+            held.enter_context(claimed(folder))
+            self._file = held.enter_context(self._path.open("a+b"))
+            self._drop_torn_line()
+            self._held = held.pop_all()
 
     @classmethod
     def create(cls, root: Path, name: str) -> Self:
@@ -60,17 +51,33 @@ class TraceWriter:
             return cls(folder)
 
     def write(self, event: Event) -> None:
-        fields = event.to_dict() if isinstance(event, Result) else _fields(event)
+        fields = event.to_dict() if isinstance(event, Result) else fields_of(event)
         line = json_line({"event": event.kind, **fields})
-        with self._lock, writing(self._path):
-            if not self._file.closed:  # cancelled rows may still be unwinding
-                self._file.write(line)
-                if isinstance(event, _FLUSHED):
-                    self._file.flush()
+        with self._lock:
+            if self._file.closed:  # cancelled rows may still be unwinding
+                return
+            # After one failure nothing more is written, so only the last line can be torn.
+            if not self._failure:
+                try:
+                    self._file.write(line)
+                    if isinstance(event, _FLUSHED):
+                        self._file.flush()
+                    return
+                except OSError as error:
+                    self._failure = error
+            with writing(self._path):
+                raise self._failure
 
     def close(self) -> None:
         with self._lock, suppress(OSError):  # all that matters was flushed, or has raised already
-            self._file.close()
+            self._held.close()
+
+    def _drop_torn_line(self) -> None:
+        if size := self._file.tell():
+            with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as trace:
+                whole = trace.rfind(b"\n") + 1
+            if whole < size:
+                self._file.truncate(whole)
 
 
 def _make_private(folder: Path) -> None:

@@ -1,88 +1,82 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from chainflow.cli.terminal import download_progress, emit, is_watched, say
-from chainflow.errors import InputError, suggest
-
-if TYPE_CHECKING:
-    from chainflow.events import Result
-    from chainflow.plan import Plan
+from chainflow.cli import options
+from chainflow.cli.terminal import download_progress
+from chainflow.errors import InputError
 
 
 @click.command("run")
 @click.argument("pipeline")
-@click.option("-i", "--input", "pairs", metavar="NAME=VALUE", multiple=True, help="Set an input.")
 @click.option(
-    "--data",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Run every row of this file.",
+    "-i",
+    "--input",
+    "pairs",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="Set an input, for all rows.",
 )
-@click.option("--model", metavar="SPEC", help="Use this model instead of the pipeline's.")
-@click.option("--seed", type=int, default=0, help="Another seed gives other samples.")
-@click.option("--json", "as_json", is_flag=True, help="Print each row's result as a line of JSON.")
-@click.option("--no-trace", is_flag=True, help="Save nothing under .chainflow/.")
+@options.data()
+@options.columns
+@options.decimal
+@options.limit
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    type=click.Path(path_type=Path, readable=False),
+    help="Write the results to a .jsonl, .csv or .tsv file.",
+)
+@click.option("--force", is_flag=True, help="Let -o replace a file that chainflow did not write.")
+@options.as_json
+@click.option(
+    "--max-failures", metavar="N", type=click.IntRange(min=1), help="Stop once N rows have failed."
+)
+@click.option("--fresh", is_flag=True, help="Start over instead of resuming an unfinished run.")
+@click.option("--redo-failed", is_flag=True, help="Run again only the rows that failed last time.")
+@options.model
+@options.seed
+@options.threads
+@options.no_trace
 def command(
     pipeline: str,
     pairs: tuple[str, ...],
-    data: Path | None,
+    output: Path | None,
+    force: bool,
+    as_json: bool,
     model: str | None,
     seed: int,
-    as_json: bool,
+    threads: int | None,
     no_trace: bool,
+    **of_file: Any,
 ) -> None:
     """Run a pipeline file, or a bundled pipeline by its name."""
     from chainflow.api import Session, load
-    from chainflow.data.rows import read_rows
+    from chainflow.cli.running import Destination, FileRun, read_inputs, run_one
     from chainflow.trace.store import ROOT
 
+    _refuse_misfits(of_file, no_trace)
     plan = load(pipeline)
-    inputs = _inputs(plan, pairs)
-    trace_dir = None if no_trace else ROOT
+    inputs, to = read_inputs(plan, pairs), Destination(as_json, output, force)
+    root = None if no_trace else ROOT
     with (
         download_progress() as progress,
-        Session(model, seed=seed, trace_dir=trace_dir, progress=progress) as session,
+        Session(model, seed=seed, trace_dir=root, progress=progress, threads=threads) as session,
     ):
-        if data:
-            rows = (row if isinstance(row, InputError) else row | inputs for row in read_rows(data))
-            results = [_print(result, as_json) for result in session.map(plan, rows)]
-        elif is_watched():
-            from chainflow.cli.live import watch
-
-            results = [_print(watch(session.stream(plan, inputs)), as_json)]
+        if of_file["data"] is None:
+            passed = run_one(session, plan, inputs, to)
         else:
-            results = [_print(session.run(plan, inputs), as_json)]
-    raise SystemExit(int(any(status in ("failed", "error") for status in results)))
+            passed = FileRun(**of_file).run(session, plan, inputs, to, seed)
+    raise SystemExit(0 if passed else 1)
 
 
-def _inputs(plan: "Plan", pairs: tuple[str, ...]) -> dict[str, Any]:
-    inputs = {}
-    for pair in pairs:
-        name, equals, text = pair.partition("=")
-        if not equals:
-            raise InputError(f"-i takes NAME=VALUE, not '{pair}'")
-        if name not in plan.inputs:
-            hint = suggest(name, plan.inputs) or "it takes none"
-            raise InputError(f"{plan.name} has no input '{name}'; {hint}")
-        if name in inputs:
-            raise InputError(f"the input '{name}' is given twice")
-        try:
-            inputs[name] = plan.inputs[name].type.parse(text)
-        except ValueError as error:
-            raise InputError(f"input '{name}': {error}") from None
-    return inputs
-
-
-def _print(result: "Result", as_json: bool) -> str:
-    from chainflow.trace.store import json_line
-    from chainflow.values.exact import to_text
-
-    if as_json:
-        emit(json_line(result.to_dict()))
-    elif result.status in ("ok", "flagged"):
-        for name, value in result.outputs.items():
-            emit(f"{name}: {to_text(value)}")
-    for failure in result.failures:
-        say(f"{result.status}: {failure}")
-    return result.status
+def _refuse_misfits(of_file: dict[str, Any], no_trace: bool) -> None:
+    if of_file["data"] is None:
+        for name in ("columns", "decimal", "limit", "redo_failed"):
+            if of_file[name]:
+                raise InputError(f"--{name.removesuffix('s').replace('_', '-')} needs --data")
+    if of_file["redo_failed"] and (no_trace or of_file["fresh"]):
+        other = "--no-trace" if no_trace else "--fresh"
+        raise InputError(f"--redo-failed goes on from a saved run, so it does not go with {other}")
