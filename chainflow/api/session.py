@@ -18,11 +18,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from chainflow.api.loading import Source, load
-from chainflow.api.loop import BackgroundLoop
 from chainflow.api.window import Inputs, RowSource, Window
 from chainflow.backends.pool import ModelPool, Opener
 from chainflow.errors import ChainflowError
 from chainflow.events import FORMAT, Event, Result, RunFinished, RunStarted
+from chainflow.loop import BackgroundLoop
 from chainflow.model import Backend, Progress
 from chainflow.plan import Plan
 from chainflow.runtime import Past, Run, run_row

@@ -6,7 +6,7 @@ from chainflow.backends.llama.grammar import Grammars
 from chainflow.backends.llama.prompts import Tokenizer
 from chainflow.backends.llama.sampling import Floats, Sampler
 from chainflow.backends.llama.scheduler import Job
-from chainflow.backends.llama.text import THINK_OPEN, ReplyText
+from chainflow.backends.text import THINK_OPEN, ReplyText
 from chainflow.errors import RequestError
 from chainflow.model import Reply, Request
 

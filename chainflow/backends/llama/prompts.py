@@ -14,7 +14,7 @@ from itertools import pairwise
 from chainflow.backends.llama.cache import Tokens
 from chainflow.backends.llama.chat import ChatTemplate
 from chainflow.backends.llama.native import Vocabulary
-from chainflow.backends.llama.text import THINK_CLOSE, THINK_OPEN
+from chainflow.backends.text import THINK_CLOSE, THINK_OPEN
 from chainflow.errors import RequestError
 from chainflow.model import Request
 

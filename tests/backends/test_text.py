@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chainflow.backends.llama.text import ReplyText
+from chainflow.backends.text import ReplyText
 
 
 def feed(text, chunks):
