@@ -162,5 +162,9 @@ class Backend:
         """
         raise NotImplementedError
 
+    async def can_continue(self, request: Request) -> bool:
+        """`continues`, for a back end where that depends on the request or on a server."""
+        return self.continues
+
     def close(self) -> None:
         """Free the model. It may be called more than once."""

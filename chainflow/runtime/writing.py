@@ -27,19 +27,19 @@ class Writer:
         request: Request,
         watchers: Sequence[Watcher],
     ) -> None:
-        # A reply can be continued only as plain text: not inside a grammar, nor inside a thought.
-        mends = backend.continues and not request.constraint and not request.settings.thinking
         self._on_token = on_token
         self._budget = budget if budget.counts_tokens else None
         self._backend = backend
         self._request = request
-        self._watchers = watchers if mends else ()
+        self._watchers = watchers
         self._text = ""
         self._due: Repair | None = None
-        self.repairs: tuple[Repair, ...] | None = () if mends or not watchers else None
+        self.repairs: tuple[Repair, ...] | None = ()
 
     async def write(self) -> Reply:
         backend, request = self._backend, self._request
+        if self._watchers and not await self._can_mend():
+            self._watchers, self.repairs = (), None
         if not (self._watchers or self._on_token or self._budget):
             return await backend.generate(request)
         parts: list[Reply] = []
@@ -68,6 +68,11 @@ class Writer:
             name: sum(getattr(part, name) for part in parts) for name in _SUMMED
         }
         return replace(parts[0], text=self._text, finish=finish, **totals)
+
+    async def _can_mend(self) -> bool:
+        # A reply can be continued only as plain text: not inside a grammar, nor inside a thought.
+        is_plain = not self._request.constraint and not self._request.settings.thinking
+        return is_plain and await self._backend.can_continue(self._request)
 
     def _on_text(self, piece: str) -> bool:
         self._replace_from(len(self._text), piece)
