@@ -44,8 +44,8 @@ def _lines(diagnosis: Diagnosis) -> list[tuple[str, str, list[Piece] | None]]:
         ("spoiled", ", ".join(diagnosis.spoiled), None),
         ("fix", origin.advice, None),
     ]
-    return [(label, words, text and _marked(text)) for label, words, text in lines if words]
+    return [(label, words, _marked(text)) for label, words, text in lines if words]
 
 
-def _marked(quote: Quote) -> list[Piece]:
-    return pieces(quote.text, [Mark(quote.start, quote.end, "fault", "")])
+def _marked(quote: Quote | None) -> list[Piece] | None:
+    return pieces(quote.text, [Mark(quote.start, quote.end, "fault", "")]) if quote else None

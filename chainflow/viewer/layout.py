@@ -14,7 +14,7 @@ LANE = 16
 Point = tuple[int, int]
 
 
-@dataclass
+@dataclass(slots=True)
 class Box:
     """`x` and `y` count from the corner of the graph that holds the box."""
 
@@ -26,7 +26,7 @@ class Box:
     inner: "Graph | None" = None
 
 
-@dataclass
+@dataclass(slots=True)
 class Graph:
     width: int = 0
     height: int = 0

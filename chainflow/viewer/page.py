@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from chainflow.errors import InputError
+from chainflow.files import fields_of, writing
 from chainflow.trace.reading import SavedRun
-from chainflow.trace.store import writing
 from chainflow.viewer.summary import Summary
 
 MAX_ROWS = 50_000
@@ -20,7 +20,7 @@ MAX_ROWS = 50_000
 
 _SCRIPTS = ("dom", "graph", "attempt", "row", "overview", "list", "main")
 _SIGNATURE = b'<meta name="generator" content="chainflow view">'
-_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=vars)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=fields_of)
 
 
 def save(saved: SavedRun, path: Path, rows: range | None = None, *, force: bool = False) -> None:

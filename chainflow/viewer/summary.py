@@ -15,7 +15,7 @@ from chainflow.viewer.prompts import Prompts
 from chainflow.viewer.steps import Json, RowSteps, shown
 
 
-@dataclass
+@dataclass(slots=True)
 class _Totals:
     statuses: Counter[str] = field(default_factory=Counter)
     troubled: list[int] = field(default_factory=list)

@@ -22,6 +22,7 @@ def sums(count):
 def unfold(page):
     while (closed := page.locator("details:not([open]) > summary")).count():
         closed.first.click()
+        expect(page.locator("details[open] > summary:only-child")).to_have_count(0)
 
 
 def test_the_failing_span_is_marked_by_characters(record, view):

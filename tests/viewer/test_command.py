@@ -63,6 +63,23 @@ def test_a_shared_start_of_prompts_is_stored_once(folder):
     assert path.read_text(encoding="utf-8").count("Many examples. question") == 1
 
 
+def test_a_trace_cut_anywhere_still_gives_a_page(record, write):
+    write("inner.yaml", "steps: {b: {prompt: B, samples: 2, checks: [oracle: {judge: Good}]}}")
+    outer = """
+        steps:
+          a: {prompt: A}
+          each: {pipeline: inner.yaml, for_each: "[a, a]"}
+          last: {value: "[a, each]", checks: [regex: good], retry: {from: a}}
+    """
+    trace = record(outer, {"a": ["bad", "good"], "b": "x", "judge": "yes"}) / "trace.jsonl"
+    lines = trace.read_bytes().splitlines(keepends=True)
+    for count in range(1, len(lines) + 1):
+        trace.write_bytes(b"".join(lines[:count]))
+        save(SavedRun(trace.parent), path := Path("page.html"))
+        is_unfinished = b'{"row":0,"status":"unfinished"' in path.read_bytes()
+        assert is_unfinished == (1 < count < len(lines) - 1)
+
+
 @given(st.text(max_size=9), st.lists(st.tuples(st.integers(-2, 12), st.integers(-2, 12))))
 def test_marks_cover_just_their_spans_and_lose_no_text(text, spans):
     cut = pieces(text, [Mark(start, end, "fault", "") for start, end in spans])
