@@ -1,0 +1,136 @@
+"""Score one variant's results as they arrive. No trace is kept past its own row."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from chainflow.errors import InputError
+from chainflow.evaluation.checks import CheckLedger
+from chainflow.evaluation.curve import Recount
+from chainflow.evaluation.datasets import Case, Dataset
+from chainflow.evaluation.gold import Target
+from chainflow.evaluation.results import Cause, Miss, VariantResult
+from chainflow.evaluation.variants import Variant
+from chainflow.events import Result, Scored
+from chainflow.templates import EvaluationError, SkipError
+from chainflow.values.exact import to_plain, to_text
+from chainflow.values.types import excerpt
+
+MISSES_KEPT = 10
+
+
+class Scorer:
+    def __init__(
+        self, variant: Variant, target: Target, dataset: Dataset, cases: Sequence[Case]
+    ) -> None:
+        """Raises InputError if no row has a gold value that can be scored."""
+        self.variant = variant
+        self._target, self._cases = target, cases
+        self._ledger = CheckLedger(variant.plan, target)
+        self._recount = None if variant.drawn_by else Recount.of(variant.plan, target.step)
+        self.found = VariantResult(
+            variant.pipeline,
+            variant.label,
+            variant.settings,
+            target.output,
+            dataset.steers(variant.plan),
+            timed=variant.drawn_by is None,
+            checks=self._ledger.worths,
+            notes=_doubts_about_gold(target, dataset, cases),
+        )
+        if self.found.steered:
+            self.found.notes.append(
+                f"The score was steered by the gold column: the pipeline takes '{dataset.gold}' "
+                "as an input, so it will not score the same on rows with no known answer."
+            )
+
+    def add(self, result: Result) -> Scored | None:
+        """None for a row with no gold value. A row that could not be read at all is wrong."""
+        found, case = self.found, self._cases[result.row]
+        found.usage.calls += result.usage.calls
+        found.usage.prompt_tokens += result.usage.prompt_tokens
+        found.usage.reused_tokens += result.usage.reused_tokens
+        found.usage.output_tokens += result.usage.output_tokens
+        try:
+            gold = None if isinstance(case.inputs, InputError) else self._target.read(case.gold)
+        except ValueError:
+            found.verdicts.append(None)
+            return None
+        answered = result.status in ("ok", "flagged")
+        correct = answered and self._target.matches(result.outputs[found.output], gold)
+        found.verdicts.append(correct)
+        found.score.add(correct)
+        found.by_status[result.status].add(correct)
+        self._ledger.add(result, correct, lambda value: self._gives(value, gold))
+        if self._recount:
+            self._recount.add(result, lambda value: self._gives(value, gold))
+            found.curve = self._recount.curve
+        if not answered:
+            self._count_causes(result)
+        if not correct and len(found.misses) < MISSES_KEPT:
+            found.misses.append(self._miss(result, gold))
+        return Scored(result.row, found.output, to_plain(gold), correct)
+
+    def _gives(self, value: Any, gold: Any) -> bool:
+        """Whether the output would be right if the scored step had this value."""
+        expression = self.variant.plan.outputs[self._target.output].expression
+        try:
+            return self._target.matches(expression.evaluate({self._target.step or "": value}), gold)
+        except (EvaluationError, SkipError):
+            return False
+
+    def _count_causes(self, result: Result) -> None:
+        firsts = {(f.step, f.check): f.message for f in reversed(result.failures)}
+        if len(firsts) > 1:  # a lost vote only repeats that its samples failed
+            firsts = {place: text for place, text in firsts.items() if place[1] != "vote"} or firsts
+        for place, message in firsts.items():
+            self.found.causes.setdefault(place, Cause(*place, _clipped(message))).rows += 1
+
+    def _miss(self, result: Result, gold: Any) -> Miss:
+        given = {n: to_text(v) for n, v in result.inputs.items() if n in self.variant.plan.inputs}
+        inputs = "; ".join(text if len(given) == 1 else f"{n}: {text}" for n, text in given.items())
+        value = result.outputs[self._target.output]
+        answer = to_text(value) if result.status in ("ok", "flagged") else ""
+        texts = map(_clipped, (inputs, answer, to_text(gold)))
+        return Miss(result.row, result.status, *texts)
+
+
+def _clipped(text: str, width: int = 240) -> str:
+    return " ".join(text[:width].split()) + "…" * (len(text) > width)
+
+
+def _doubts_about_gold(target: Target, dataset: Dataset, cases: Sequence[Case]) -> list[str]:
+    """A note on each kind of row whose gold value is not simply a possible answer."""
+    unusable: dict[int, str] = {}
+    lacking: dict[int, str] = {}
+    blank: dict[int, str] = {}
+    readable = {row: case.gold for row, case in enumerate(cases) if isinstance(case.inputs, dict)}
+    for row, cell in readable.items():
+        try:
+            gold = target.read(cell)
+        except ValueError as error:
+            unusable[row] = _clipped(str(error))
+            continue
+        if target.lacks(gold):
+            lacking[row] = excerpt(gold)
+        elif gold is None:
+            blank[row] = "it is empty"
+    if len(unusable) == len(readable):
+        raise InputError(
+            f"{dataset.name}: no value in the column '{dataset.gold}' can be compared with the "
+            f"output '{target.output}' ({_some(unusable)})"
+        )
+    kinds = {
+        "Left out of the score, for want of a usable gold value": unusable,
+        f"Counted as wrong, for a gold label that '{target.output}' cannot take": lacking,
+        "Scored against null, since the output is optional": blank,
+    }
+    return [
+        f"{what}: {len(rows):,} of {len(cases):,} rows ({_some(rows)})."
+        for what, rows in kinds.items()
+        if rows
+    ]
+
+
+def _some(reasons: dict[int, str], most: int = 3) -> str:
+    shown = [f"row {row}: {reason}" for row, reason in list(reasons.items())[:most]]
+    return "; ".join(shown + ["…"] * (len(reasons) > most))
