@@ -21,6 +21,12 @@ def _is_script(spec: str) -> bool:
     return spec.startswith("script:")
 
 
+def _open_server(name: str) -> Backend:
+    from chainflow.backends.openai import OpenAIBackend, Server  # only now is the client loaded
+
+    return OpenAIBackend(name, Server.from_environment())
+
+
 def _close(load: Future[Backend]) -> None:
     if not load.exception():
         load.result().close()
@@ -38,6 +44,7 @@ class ModelPool:
         self._llama_options = llama_options
         self._openers: dict[str, Opener] = {
             "hf": lambda name: self._open_gguf(f"hf:{name}"),
+            "openai": _open_server,
             "script": lambda name: ScriptBackend.from_file(Path(name)),
             "markov": MarkovBackend.from_spec,
             **openers,
