@@ -68,9 +68,9 @@ def evidence(comparison: Comparison) -> str:
     wins, losses, p_value = comparison.wins, comparison.losses, comparison.p_value
     if not (wins or losses):
         return "Both are right on the same rows."
-    chance = "is unlikely by chance" if comparison.is_clear else "could be chance"
+    chance = "unlikely to be chance" if comparison.is_clear else "could be chance"
     p = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
-    return f"It wins {counted(wins, 'row')} and loses {losses:,}, which {chance} ({p})."
+    return f"Won {counted(wins, 'row')}, lost {losses:,}: {chance} ({p})."
 
 
 def status_line(variant: VariantResult) -> str:
