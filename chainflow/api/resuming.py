@@ -134,7 +134,7 @@ def _change(header: RunStarted, plan: Plan) -> str | None:
     if header.version != __version__:
         return "the version of chainflow"
     if header.fingerprint != plan.fingerprint:
-        return "the pipeline" if header.source != plan.source else "a file that the pipeline names"
+        return "the pipeline" if header.source != plan.source else "a file that the pipeline uses"
     return next((file for file, was in header.stamps.items() if stamp(Path(file)) != was), None)
 
 

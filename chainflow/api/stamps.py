@@ -1,12 +1,9 @@
-"""The files that shape a run's results but are not in its plan's fingerprint.
+"""Models, scripts and corpora: the files that shape results but are not in a plan's fingerprint.
 
-These are models, scripts and corpora, and the modules that its Python files import from beside
-them. A run records a stamp of each, so that resuming can tell whether one has changed.
+A run records a stamp of each, so that resuming can tell whether one has changed.
 """
 
 import hashlib
-import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 from chainflow.backends.files import cache
@@ -31,7 +28,7 @@ def stamp(path: Path) -> str:
 
 
 def stamps_of(plan: Plan, models: Models) -> dict[str, str]:
-    files = [*filter(None, map(_model_file, model_specs(plan, models))), *_neighbours(plan)]
+    files = filter(None, map(_model_file, model_specs(plan, models)))
     return {str(file): stamp(file) for file in files}
 
 
@@ -60,13 +57,4 @@ def _model_file(spec: str) -> Path | None:
     if parsed.scheme == "markov":
         corpus, _, order = parsed.name.rpartition(":")
         return Path(corpus if order.isdigit() else parsed.name)
-    return Path(parsed.name) if parsed.scheme in ("", "script") else None
-
-
-def _neighbours(plan: Plan) -> Iterator[Path]:
-    folders = {Path(file).parent for file in plan.files if file.endswith(".py")}
-    for module in list(sys.modules.values()) if folders else ():
-        if isinstance(name := getattr(module, "__dict__", {}).get("__file__"), str):
-            file = Path(name)
-            if "site-packages" not in file.parts and not folders.isdisjoint(file.parents):
-                yield file
+    return Path(parsed.name) if parsed.is_file else None

@@ -82,6 +82,8 @@ def _json_reader(file: Source) -> Callable[[Source], Iterator[Row]] | None:
         first = next(filter(None, map(str.strip, iter(partial(text.readline, 4096), ""))), "")
     if "\0" in first or is_garbled(first[:1]):
         raise file.error(1, NOT_UTF8)
+    if not first and file.suffix in (".csv", ".tsv", ".json"):  # as a failed export leaves it
+        raise InputError(f"{file.name} is empty")
     if file.suffix in (".csv", ".tsv"):
         return None
     if file.suffix == ".json" or first in ("{", "[") or first.replace(" ", "")[:2] in ("[{", "[]"):

@@ -44,7 +44,7 @@ class Table:
         if self._padded:  # typed as `a, b, c`, so the spaces are no part of the cells
             header = next(self._records(header.line))
         self._names = self._name_columns(header, wanted)
-        self._unnamed = [n for n, c in zip(self._names, header.cells, strict=True) if not c.strip()]
+        self._unnamed = {n for n, c in zip(self._names, header.cells, strict=True) if not c.strip()}
         self.columns = [name for name in self._names if name not in self._unnamed]
         try:
             self._found = wanted.find(self.columns)
@@ -119,11 +119,14 @@ def _split(
 ) -> Iterator[_Record]:
     """The records that are not blank. After a stray quote, reading goes on at the next line."""
     unread, again, taken = iter(lines), deque[str](), list[str]()
+    swallowed_until = 0
 
     def feed() -> Iterator[str]:
         while text := again.popleft() if again else next(unread, ""):
             taken.append(text)
             yield text
+            if taken and line < swallowed_until:
+                return  # or a stray quote on every line would have each read all the rest
 
     while True:
         try:
@@ -140,6 +143,7 @@ def _split(
                 yield _Record(line, taken[0].rstrip("\r\n").split(delimiter))
             else:
                 yield _Record(line, [], 'the quotes do not pair up; inside quotes, write " as ""')
+            swallowed_until = max(swallowed_until, line + len(taken) - 1)
             line += 1
             again.extendleft(reversed(taken[1:]))
             taken.clear()
