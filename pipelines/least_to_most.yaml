@@ -5,17 +5,24 @@ inputs:
   question:
     type: text
     default: A shop has 7 boxes with 12 pens in each box. It sells 30 pens. How many pens are left?
+defaults: {max_tokens: 100}
 steps:
   parts:
     complete: "Problem: {{ question }}\nQuestions:"
     examples: data/splitting_examples.yaml
-    output: [text]
-    max_tokens: 100
+    output_schema: {type: array, items: {type: string}, minItems: 1, maxItems: 3}
   solutions:
-    for_each: parts        # `previous` makes the items run in order
-    complete: "Q: {{ question }} {{ previous | default('') }} {{ item }}\nA:"
+    for_each: parts        # a step that mentions `previous` takes its items in order
+    complete: |-
+      Problem: {{ question }}
+      Known: {{ previous | default("Nothing yet.") }}
+      Q: {{ item }}
+      A:
+    examples: data/solving_examples.yaml
     stop: "\n"
-    max_tokens: 100
+    checks:
+      - calculator: {repair: true, require: true}
+    retry: {times: 2, feedback: false}
   answer:
     value: solutions | last
     reasoning: true

@@ -1,20 +1,28 @@
-# Try it: chainflow run triage --data data/tickets.csv
+# After `chainflow init triage`, try: chainflow run triage.yaml --data data/tickets.csv
 description: Sort a support ticket, and take the order from it if it is about billing
 model: starter
-inputs: {text: text}
+inputs:
+  text:
+    type: text
+    default: "Please refund order A-204817. I paid $30 for a kettle and $8 for a mug, $38 in total."
 steps:
   category:
-    prompt: "Classify this ticket. {{ format }}\n{{ text }}"
+    complete: "Ticket: {{ text }}\nCategory:"
+    examples: data/category_examples.yaml
     output: billing | bug | account | other
     samples: 5
+    temperature: 0.4
     checks: [agreement: 0.6]
     on_fail: flag
   invoice:
     when: category == "billing"
-    prompt: "Extract the order from this ticket. {{ format }}\n{{ text }}"
+    complete: "Ticket: {{ text }}\nOrder:"
+    examples: data/invoice_examples.yaml
     output: {order_id: text, items: [{name: text, amount: number}], total: number}
+    max_tokens: 150
     checks:
       - regex: {pattern: 'A-\d{6}', field: order_id}
+      - oracle: {assert: invoice.order_id in text, message: the order_id is not in the ticket}
       - oracle: {assert: invoice.items | sum(attribute="amount") == invoice.total}
         on_fail: flag      # the ticket itself may be wrong: do not push the model to change the numbers
     retry: 2
