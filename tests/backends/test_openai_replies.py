@@ -139,6 +139,21 @@ def test_a_schema_that_is_silently_ignored_is_checked_and_retried(server):
     assert server.received[0].body["response_format"]["json_schema"]["schema"]["required"] == ["n"]
 
 
+@pytest.mark.parametrize(
+    ("output", "grammar"),
+    [("c++ | 3.x", 'root ::= " "? ("3.x" | "C++" | "c++")'), ("a | ab", None), ("number", None)],
+)
+def test_a_grammar_is_sent_only_where_masking_cannot_change_an_answer(server, output, grammar):
+    run({"steps": {"a": {"prompt": "Hi", "output": output}}})
+    assert server.received[0].body.get("grammar") == grammar
+
+
+def test_a_real_server_follows_the_grammar_of_a_choice(real_url, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", real_url)
+    result = run({"steps": {"a": {"prompt": "Hi", "output": "plum | c++", "max_tokens": 8}}})
+    assert result.outputs["a"] in ("plum", "c++")
+
+
 def test_a_real_server_that_takes_no_schema_still_answers(real_url, connect):
     request = replace(CHAT, settings=Settings(max_tokens=2), constraint=Constraint(schema={}))
     reply = asyncio.run(connect(OPENAI_BASE_URL=real_url).generate(request))

@@ -164,10 +164,6 @@ def _is_continuing_server(answer: httpx2.Response) -> bool | None:
 
 def _fallback(request: Request, schema_refusal: str) -> str:
     """Why the constraint was not enforced, or may not have been."""
-    if request.constraint is None:
-        return ""
-    if request.constraint.schema is None:
-        return "a server cannot be asked to follow a pattern"
     if schema_refusal:
         return f"the server refused the schema: {schema_refusal}"
-    return "a server may ignore a schema without saying so"
+    return "a server does not say whether it enforced the output type" if request.constraint else ""

@@ -6,6 +6,7 @@ that they do not know, so a field may be given up, unless it carries a choice of
 
 import json
 import re
+from itertools import pairwise
 from typing import Any
 
 from chainflow.model import Request
@@ -27,6 +28,8 @@ _NEUTRAL = {
 }
 _ESSENTIAL = ("model", "prompt", "messages", "stream", "max_completion_tokens")
 _UNIVERSAL = ("max_tokens", "temperature", "top_p", "stop")
+_WORD = r"(?:\\.|[^\\.+*?()|\[\]{}^$])+"  # in a pattern, one that stands only for itself
+_CHOICE = re.compile(rf" \?\(\?:({_WORD}(?:\|{_WORD})*)\)")
 # The vocabulary is out of sight, so this goes by the forms that the common model families use.
 _CONTROL_TOKEN = re.compile(
     r"<(?=[|｜][^\s<>]{1,60}>|\w{1,30}\|>|/?s>|[be]os>|(?:start|end)_of_\w+>|</?SYS>>|/?think>)"
@@ -39,7 +42,8 @@ class Body:
 
     def __init__(self, model: str, request: Request, refusals: Refusals) -> None:
         self.path = "completions" if isinstance(request.prompt, str) else "chat/completions"
-        self.fields = {"model": model, **_prompt(request), **_sampling(request), **_schema(request)}
+        self.fields = {"model": model, **_prompt(request), **_sampling(request)}
+        self.fields |= _schema(request) | _grammar(request)
         self.schema_refusal = ""
         self._refusals = refusals
         self._named: Refusals = {}
@@ -146,3 +150,19 @@ def _schema(request: Request) -> dict[str, Any]:
     fields = {"response_format": {"type": "json_schema", "json_schema": wrapped}}
     # For raw text, llama-server reads only a field of its own.
     return fields | {"json_schema": schema} if isinstance(request.prompt, str) else fields
+
+
+def _grammar(request: Request) -> dict[str, Any]:
+    """A choice of words as a grammar for llama.cpp's servers.
+
+    A grammar masks tokens where `Constraint` wants the reply to end. The two agree only if no
+    match can grow into another, which rules out numbers, and a word that begins another.
+    """
+    choice = request.constraint and _CHOICE.fullmatch(request.constraint.pattern or "")
+    if not choice or request.settings.thinking:
+        return {}
+    words = sorted(re.sub(r"\\(.)", r"\1", word) for word in re.findall(_WORD, choice[1]))
+    if any(later.startswith(word) for word, later in pairwise(words)):
+        return {}
+    options = " | ".join(json.dumps(word, ensure_ascii=False) for word in words)
+    return {"grammar": f'root ::= " "? ({options})'}
