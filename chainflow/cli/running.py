@@ -16,7 +16,6 @@ from chainflow.cli.results import Printer
 from chainflow.cli.terminal import is_watched, say
 from chainflow.data import Data, open_data
 from chainflow.data.output import Output, open_output
-from chainflow.data.source import STDIN
 from chainflow.errors import InputError, StorageError, suggest
 from chainflow.plan import Plan
 
@@ -81,7 +80,8 @@ class FileRun:
     ) -> bool:
         """Gives whether every row is ok or flagged."""
         printer = Printer(to.as_json, numbered=True, saved=bool(to.file))
-        data, command = self._open(plan, inputs), self._command(inputs)
+        data = self._open(plan, inputs)
+        command = self._command(data, inputs)
         folder = None
         try:
             with (
@@ -127,10 +127,11 @@ class FileRun:
             decimal=self.decimal,
         )
 
-    def _command(self, inputs: Mapping[str, Any]) -> object:
+    def _command(self, data: Data, inputs: Mapping[str, Any]) -> object:
         """A trial with another limit or input must leave an unfinished run as it is."""
-        data = self.data if self.data == STDIN else Path(self.data).absolute()
-        return data, sorted(self.columns.items()), self.limit, sorted(inputs.items())
+        is_pipe = data.total is None  # it has no name of its own, so its first row stands in
+        source = next(iter(data), None) if is_pipe else Path(self.data).absolute()
+        return source, sorted(self.columns.items()), self.limit, sorted(inputs.items())
 
 
 class _TooManyFailuresError(Exception):

@@ -110,6 +110,13 @@ def test_too_many_failures_stop_a_run_that_can_go_on_later(cli):
     assert (len(resumed.lines), resumed.err.startswith("resuming ")) == (5, True)
 
 
+def test_piped_rows_resume_their_own_run_and_no_other(cli):
+    command, rows = ("run", "p.yaml", "--data", "-"), "n\n20\n1\n"
+    assert "stopped" in cli(*command, "--max-failures", 1, stdin=rows).err
+    assert "resuming" not in cli(*command, stdin="n\n5\n").err
+    assert "resuming" in cli(*command, stdin=rows).err
+
+
 def test_a_terminal_shows_a_bar_with_rate_time_left_and_failures():
     screen, terminal = pty.openpty()
     command = [sys.executable, "-m", "chainflow", "run", "p.yaml", "--data", "d.csv"]
