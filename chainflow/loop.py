@@ -11,6 +11,8 @@ from chainflow.errors import ChainflowError
 
 T = TypeVar("T")
 
+_CLOSED = "the session was closed during the run"
+
 
 class BackgroundLoop:
     def __init__(self) -> None:
@@ -39,7 +41,7 @@ class BackgroundLoop:
         try:
             return future.result()
         except CancelledError:
-            raise ChainflowError("the session was closed during the run") from None
+            raise ChainflowError(_CLOSED) from None
         finally:
             future.cancel()
 
@@ -68,6 +70,32 @@ class BackgroundLoop:
             loop.call_soon_threadsafe(loop.stop)
             if thread is not threading.current_thread():
                 thread.join()
+
+
+class HostTasks:
+    """Work on the callers' own loops, kept track of so that any thread can cancel it all."""
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def wait(self, task: asyncio.Task[T]) -> T:
+        try:
+            return await task
+        except asyncio.CancelledError:
+            if (caller := asyncio.current_task()) and caller.cancelling():
+                raise
+            raise ChainflowError(_CLOSED) from None
+
+    def cancel(self) -> None:
+        for task in self._tasks.copy():
+            with suppress(RuntimeError):  # its loop has closed
+                task.get_loop().call_soon_threadsafe(task.cancel)
 
 
 def _serve(loop: asyncio.AbstractEventLoop) -> None:

@@ -143,7 +143,7 @@ class Reply:
     constrained: bool = False
     """Whether the whole of the request's constraint was enforced."""
     fallback: str = ""
-    """Why a back end that enforces constraints could not enforce this one."""
+    """Why a back end that enforces constraints could not, or may not have, this one."""
 
 
 class Backend:

@@ -22,7 +22,7 @@ from chainflow.api.window import Inputs, RowSource, Window
 from chainflow.backends.pool import ModelPool, Opener
 from chainflow.errors import ChainflowError
 from chainflow.events import FORMAT, Event, Result, RunFinished, RunStarted
-from chainflow.loop import BackgroundLoop
+from chainflow.loop import BackgroundLoop, HostTasks
 from chainflow.model import Backend, Progress
 from chainflow.plan import Plan
 from chainflow.runtime import Past, Run, run_row
@@ -31,6 +31,8 @@ from chainflow.trace.store import TraceWriter
 from chainflow.version import __version__
 
 Observer = Callable[[RunStarted], AbstractContextManager[Callable[[Event], None]]]
+
+_END: Any = object()
 
 
 class Session:
@@ -67,6 +69,7 @@ class Session:
         self._listeners = [on_event] if on_event else []
         self._observer = observer
         self._loop = BackgroundLoop()
+        self._tasks = HostTasks()
         self._closed = False
 
     def run(
@@ -77,7 +80,8 @@ class Session:
         seed: int | None = None,
     ) -> Result:
         """Run one row. Bad inputs raise InputError; a row that fails is a result like any other."""
-        return self._loop.wait(self._loop.submit(self.arun(_plan(pipeline), inputs, seed=seed)))
+        row = self._one_row(_plan(pipeline), inputs, seed, None)
+        return self._loop.wait(self._loop.submit(row))
 
     async def arun(
         self,
@@ -86,7 +90,8 @@ class Session:
         *,
         seed: int | None = None,
     ) -> Result:
-        return await self._one_row(_plan(pipeline), inputs, seed, None)
+        row = self._one_row(_plan(pipeline), inputs, seed, None)
+        return await self._tasks.wait(self._tasks.start(row))
 
     def map(
         self, pipeline: Plan | Source, rows: Iterable[Inputs], *, seed: int | None = None
@@ -103,17 +108,26 @@ class Session:
         seed: int | None = None,
     ) -> AsyncGenerator[Result, None]:
         with self.new_run(_plan(pipeline), seed) as run:
-            window = Window(run, asyncio.create_task)
+            window = Window(run, self._tasks.start)
+            source, numbers = RowSource(rows), count()
+            incoming = aiter(source)
+            arrival = asyncio.ensure_future(anext(incoming, _END))
             try:
-                source, numbers = RowSource(rows), count()
-                async for inputs in source:
-                    for task in window.add(next(numbers), inputs):
-                        yield await task
+                while True:
+                    # The source may be a queue that waits for the results of its earlier rows.
+                    await asyncio.wait([arrival, *window.oldest()], return_when="FIRST_COMPLETED")
+                    if arrival.done():
+                        if (inputs := arrival.result()) is _END:
+                            break
+                        window.add(next(numbers), inputs)
+                        arrival = asyncio.ensure_future(anext(incoming, _END))
+                    for task in window.due():
+                        yield await self._tasks.wait(task)
                 for task in window.drain():
-                    yield await task
+                    yield await self._tasks.wait(task)
                 source.raise_if_broken()
             finally:
-                await cancel_all(window.pending)
+                await cancel_all([arrival, *window.pending])
 
     def stream(
         self,
@@ -138,18 +152,19 @@ class Session:
             with suppress(RuntimeError):  # a last token may come after the loop has closed
                 loop.call_soon_threadsafe(events.put_nowait, event)
 
-        task = asyncio.create_task(self._one_row(_plan(pipeline), inputs, seed, forward))
+        task = self._tasks.start(self._one_row(_plan(pipeline), inputs, seed, forward))
         task.add_done_callback(lambda _: forward(None))
         try:
             while (event := await events.get()) and not isinstance(event, Result):
                 yield event
-            yield await task
+            yield await self._tasks.wait(task)
         finally:
             await cancel_all([task])
 
     def close(self) -> None:
         """Cancel what still runs, and free the models. It may be called more than once."""
         self._closed = True
+        self._tasks.cancel()
         self._loop.close()
         self.models.close()
 
@@ -191,7 +206,8 @@ class Session:
         try:
             source = RowSource(rows)
             for index, inputs in source:
-                yield from map(self._loop.wait, window.add(index, inputs))
+                window.add(index, inputs)
+                yield from map(self._loop.wait, window.due())
             yield from map(self._loop.wait, window.drain())
             source.raise_if_broken()
         finally:

@@ -68,11 +68,16 @@ class Window(Generic[F]):
         self._slots = asyncio.Semaphore(ROWS_AT_ONCE)
         self.pending: deque[F] = deque()
 
-    def add(self, index: int, inputs: Inputs) -> Iterator[F]:
-        """Start a row. Gives the earlier ones that are done, or that must be waited for now."""
+    def add(self, index: int, inputs: Inputs) -> None:
         # Copied, because a source may fill the same dict again for its next row.
         own = dict(inputs) if isinstance(inputs, Mapping) else inputs
         self.pending.append(self._start(self._row(index, own)))
+
+    def oldest(self) -> list[F]:
+        return [self.pending[0]] if self.pending else []
+
+    def due(self) -> Iterator[F]:
+        """The next rows in order that are done, or that must be waited for to make room."""
         while self.pending and (self.pending[0].done() or len(self.pending) >= ROWS_AHEAD):
             yield self.pending[0]
             self.pending.popleft()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 
-async def cancel_all(tasks: Iterable[asyncio.Task[Any]]) -> None:
+async def cancel_all(tasks: Iterable[asyncio.Future[Any]]) -> None:
     """Cancel the tasks and wait until they are gone. Their own errors no longer matter."""
     if tasks := list(tasks):
         for task in tasks:

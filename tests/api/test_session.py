@@ -91,6 +91,32 @@ def test_amap_takes_plain_and_async_sources(session):
     assert asyncio.run(main()) == [[0, 1, 2], [9]]
 
 
+def test_amap_hands_out_a_result_while_its_source_waits(session):
+    async def main():
+        answered = asyncio.Queue()
+
+        async def conversation():
+            yield {"n": 1}
+            yield {"n": await answered.get() + 1}
+
+        async for result in session.amap(ECHO, conversation()):
+            answered.put_nowait(result.outputs["a"])
+        return answered.get_nowait()
+
+    assert asyncio.run(asyncio.wait_for(main(), 30)) == 2
+
+
+def test_close_ends_async_runs_too(session, backend):
+    async def main():
+        running = asyncio.create_task(session.arun(ECHO, {"n": -1}))
+        await asyncio.to_thread(backend.hanging.wait)
+        session.close()
+        await running
+
+    with pytest.raises(chainflow.ChainflowError, match="closed"):
+        asyncio.run(asyncio.wait_for(main(), 30))
+
+
 def test_32_threads_share_a_session(session):
     with ThreadPoolExecutor(32) as pool:
         got = list(pool.map(lambda n: session.run(ECHO, {"n": n}).outputs["a"], range(96)))
