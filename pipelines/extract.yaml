@@ -19,5 +19,7 @@ steps:
     checks:
       - regex: {pattern: 'A-\d{6}', field: order_id, full: true}
       - oracle: {assert: order.order_id in text, message: the order_id is not in the message}
-      - oracle: {assert: order.customer in text, message: the customer is not in the message}
+      - oracle:
+          assert: order.customer | lower in text | lower
+          message: the customer is not in the message
     retry: 2               # each new attempt is told what failed

@@ -5,7 +5,7 @@ inputs:
   question:
     type: text
     default: A shop has 7 boxes with 12 pens in each box. It sells 30 pens. How many pens are left?
-defaults: {max_tokens: 100}
+defaults: {max_tokens: 160}
 steps:
   parts:
     complete: "Problem: {{ question }}\nQuestions:"
@@ -14,7 +14,6 @@ steps:
   solutions:
     for_each: parts        # a step that mentions `previous` takes its items in order
     complete: |-
-      Problem: {{ question }}
       Known: {{ previous | default("Nothing yet.") }}
       Q: {{ item }}
       A:

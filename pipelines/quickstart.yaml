@@ -1,4 +1,5 @@
-# Ask your own: chainflow run quickstart -i question="A ticket costs 9 dollars. What do 12 cost?"
+# Ask your own:
+#   chainflow run quickstart -i question="A ticket costs 9 dollars. How much do 12 tickets cost?"
 description: Solve a word problem, with a calculator that checks and repairs the working
 model: starter             # a 135M model: quick, and poor at arithmetic
 inputs:

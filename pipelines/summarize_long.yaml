@@ -13,18 +13,19 @@ inputs:
       and a builder gave the timber at cost. Schools ran a sponsored reading week, which brought in
       more than any other event. By August the fund had reached its goal.
 
-      The library reopened in November with longer hours and a new room for children. Neighbouring
+      The library reopened in November with longer hours and a new room for children. Nearby
       towns gave enough books to fill the empty shelves. Twice as many people now visit each week as
       did before the storm, and the council has promised to inspect the roof every year.
-defaults:
-  system: Summarize the text in one short sentence.
-  stop: "\n"
 steps:
   notes:
-    for_each: text | chunks(400)    # in characters, and a larger model can take far more
+    for_each: text | chunks(400)    # in characters; a larger model can take far more
+    system: Summarize the text in one short sentence.
     prompt: "{{ item }}"
     max_tokens: 60
-  summary:
-    system: Summarize the text in up to three sentences.
-    prompt: "{{ notes | join(' ') }}"
+  gist:
+    # Asked to summarize in a chat turn, a model this small only repeats the notes.
+    complete: "{{ notes | join(' ') }}\n\nIn summary,"
+    stop: "\n"
     max_tokens: 120
+outputs:
+  summary: '"In summary, " ~ gist'

@@ -4,10 +4,10 @@ model: starter
 inputs:
   text:
     type: text
-    default: "Please refund order A-204817. I paid $30 for a kettle and $8 for a mug, $38 in total."
+    default: "I was billed twice for order A-204817: a kettle for $30 and a mug for $8, total $38."
 steps:
   category:
-    complete: "Ticket: {{ text }}\nCategory:"
+    complete: "{{ text }}\nTopic (billing, bug, account or other):"
     examples: data/category_examples.yaml
     output: billing | bug | account | other
     samples: 5

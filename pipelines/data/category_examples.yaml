@@ -1,12 +1,13 @@
 - {text: The screen goes blank when I tap Save., reply: bug}
 - {text: "You billed me $25 for order A-615204, which is too much.", reply: billing}
 - {text: I want to change my username., reply: account}
-- {text: What are your opening hours?, reply: other}
+- {text: "What are your opening hours?", reply: other}
 - {text: My login is locked and I need a new password., reply: account}
 - {text: "I love your catalog, keep up the good work!", reply: other}
 - {text: I would like my money back for order A-771930., reply: billing}
 - {text: Uploading a photo fails with error 500., reply: bug}
-- {text: Can I visit your office?, reply: other}
-- {text: How can I update the phone number in my settings?, reply: account}
+- {text: "Can I visit your office?", reply: other}
+- {text: "How can I update the phone number in my settings?", reply: account}
 - {text: The website is broken and keeps reloading., reply: bug}
 - {text: The price on my receipt is wrong., reply: billing}
+- {text: The program hangs and then closes by itself., reply: bug}
