@@ -1,11 +1,12 @@
 # Least-to-most prompting (Zhou et al. 2022): split the problem, then solve the parts in order.
+# The starter seldom splits a problem well, so use a larger model for your own.
 description: Split a word problem into easier questions and answer them in order
 model: starter
 inputs:
   question:
     type: text
-    default: A shop has 7 boxes with 12 pens in each box. It sells 30 pens. How many pens are left?
-defaults: {max_tokens: 160}
+    default: Mia had 83 stamps. She sold 27 and then bought 45. How many stamps does she have now?
+defaults: {max_tokens: 100}
 steps:
   parts:
     complete: "Problem: {{ question }}\nQuestions:"
@@ -14,6 +15,7 @@ steps:
   solutions:
     for_each: parts        # a step that mentions `previous` takes its items in order
     complete: |-
+      Problem: {{ question }}
       Known: {{ previous | default("Nothing yet.") }}
       Q: {{ item }}
       A:

@@ -22,8 +22,8 @@ def invoice(order_id="A-123456", total=3.3):
 
 
 def read_problems():
-    lines = (FOLDER / "data/word_problems.jsonl").read_text(encoding="utf-8").splitlines()
-    return [json.loads(line) for line in lines]
+    texts = [file.read_text(encoding="utf-8") for file in FOLDER.glob("data/*_problems.jsonl")]
+    return [json.loads(line) for text in texts for line in text.splitlines()]
 
 
 @pytest.mark.parametrize("name", bundled_names())
