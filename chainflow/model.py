@@ -111,6 +111,8 @@ class Request:
     address: Address = Address(0, "")
     turn: int = 0
     """How many requests this step made earlier in this row."""
+    since: float = field(default=0.0, compare=False)
+    """When the work that this belongs to began. A queue serves the oldest first."""
     on_text: Callable[[str], bool] | None = field(default=None, compare=False)
     """Given each new piece of the reply, from any thread. True asks to end the reply there."""
 

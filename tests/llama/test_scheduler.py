@@ -54,10 +54,10 @@ class Driver:
         self.finished = []
         self.computed = self.passes = 0
 
-    def submit(self, prompt, reply=()):
+    def submit(self, prompt, reply=(), since=1.0):
         job = Job(array("i", prompt), len(prompt), len(prompt) + sum(map(len, reply)) + 1)
         self.replies[job] = list(reply)
-        self.scheduler.submit(job)
+        self.scheduler.submit(job, since)
         return job
 
     def remove(self, job):
@@ -174,13 +174,13 @@ def test_prompts_sent_one_at_a_time_come_to_share_their_prefix(kind):
 
 def test_a_continuation_finds_its_cells_although_the_queue_is_long():
     driver = Driver()
-    first = driver.submit(words(0, 30), singly(words(30, 5)))
+    first = driver.submit(words(0, 30), singly(words(30, 5)), since=0.0)
     for n in range(200):
         driver.submit(words(1000 + 50 * n, 30), singly(words(0, 8)))
     while first not in driver.finished:
         driver.step()
     driver.step()
-    repair = driver.submit([*words(0, 34), 999])
+    repair = driver.submit([*words(0, 34), 999], since=0.0)
     driver.drain()
     assert repair.reused == 34
 

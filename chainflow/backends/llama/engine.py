@@ -121,7 +121,7 @@ class Engine:
             call.answer(generation.reply(queued_seconds=0.0))
         else:
             self._running[generation.job] = call, generation
-            self._scheduler.submit(generation.job)
+            self._scheduler.submit(generation.job, call.request.since)
 
     def _step(self) -> None:
         for job in [job for job, (call, _) in self._running.items() if call.abandoned]:

@@ -36,7 +36,7 @@ class Job:
     """The prompt and the reply so far."""
     prompt_length: int
     max_length: int
-    ticket: int = 0
+    ticket: tuple[float, int] = (0.0, 0)
     """Its place in the queue."""
     reused: int | None = None
     """Prompt tokens that were not computed for it. None until it first runs."""
@@ -72,7 +72,7 @@ class Lane:
         return min([len(self.tokens), *self.branches]) - len(self.slot.tokens)
 
     @property
-    def ticket(self) -> int:
+    def ticket(self) -> tuple[float, int]:
         return min(job.ticket for job in self.jobs)
 
 
@@ -95,13 +95,12 @@ class Scheduler:
         self._tickets = count()
         self._waiting: list[Job] = []
         self._lanes: list[Lane] = []
-        self._finished: dict[Slot, Job] = {}
         self.cache = PrefixCache(memory, limits.slots)
         self.capacity = limits.cells_for(0)
 
-    def submit(self, job: Job) -> None:
-        earlier = self._continued_by(job)
-        job.ticket = earlier.ticket if earlier else next(self._tickets)
+    def submit(self, job: Job, since: float = 0.0) -> None:
+        """A repair or a next step comes with its row's `since`, and so finds its cells in place."""
+        job.ticket = (since, next(self._tickets))
         self._wait(job)
 
     def remove(self, job: Job) -> None:
@@ -113,7 +112,6 @@ class Scheduler:
         lane.jobs.remove(job)
         if not lane.jobs:
             self._close(lane)
-            self._finished[lane.slot] = job
 
     def plan(self) -> list[Run]:
         """The next batch, with room made for it. It is empty only when there are no jobs."""
@@ -157,18 +155,6 @@ class Scheduler:
 
     def _promised(self) -> int:
         return sum(lane.pending + sum(job.headroom for job in lane.jobs) for lane in self._lanes)
-
-    def _continued_by(self, job: Job) -> Job | None:
-        """The finished job that this one carries on from, as a repair or a next step does.
-
-        It takes over that job's place in the queue: at the back, it would find its cells evicted.
-        """
-        self._finished = {slot: old for slot, old in self._finished.items() if slot.cells}
-        for slot, old in self._finished.items():
-            length = old.prompt_length
-            if job.prompt_length > length and job.tokens[:length] == old.tokens[:length]:
-                return self._finished.pop(slot)
-        return None
 
     def _split_lanes(self) -> None:
         """Give jobs that have drawn different tokens lanes of their own."""
