@@ -107,6 +107,16 @@ class RunStarted(Event):
     """The same for all runs of one command over a data file. Only such a run can be resumed."""
     stamps: Mapping[str, str] = field(default_factory=dict)
     """The state of each file outside the fingerprint that shapes results, such as a model."""
+    folder: str | None = None
+    """What the paths in the pipeline are relative to."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The changes that were made to the pipeline's file as it was loaded."""
+    model_replaces_all: bool = False
+    """Whether `model` also stood in for the models that steps name."""
+    replay_of: str | None = None
+    """For a replay, the folder of the run that it goes back to."""
+    replaced: Mapping[str, str] = field(default_factory=dict)
+    """For a replay, the text that was put in the place of each of these steps."""
 
 
 @dataclass(slots=True)

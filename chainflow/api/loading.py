@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,8 @@ def load(
         return build(document, run_code)
     build(document, run_code=False)  # the file's own mistakes are shown at their lines
     try:
-        return build(override(document, settings, known), run_code)
+        plan = build(override(document, settings, known), run_code)
+        return replace(plan, settings=dict(settings))
     except HintError as error:
         mistakes = [Mistake(document.name, 0, 0, str(error), hint=error.hint)]
     except PipelineError as error:

@@ -12,13 +12,14 @@ from collections.abc import (
     Mapping,
 )
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
 from chainflow.api.loading import Source, load
-from chainflow.api.window import Inputs, RowSource, Window
+from chainflow.api.window import Inputs, RowSource, Window, Work
 from chainflow.backends.pool import ModelPool, Opener
 from chainflow.errors import ChainflowError
 from chainflow.events import FORMAT, Event, Result, RunFinished, RunStarted
@@ -200,9 +201,11 @@ class Session:
         yield from self.run_numbered(run, enumerate(source))
         source.raise_if_broken()
 
-    def run_numbered(self, run: Run, rows: Iterable[tuple[int, Inputs]]) -> Iterator[Result]:
+    def run_numbered(
+        self, run: Run, rows: Iterable[tuple[int, Inputs]], work: Work = run_row
+    ) -> Iterator[Result]:
         """For chainflow's own tools: `run_rows` for some of a run's rows, each with its number."""
-        window = Window(run, self._loop.submit)
+        window = Window(run, self._loop.submit, work)
         try:
             source = RowSource(rows)
             for index, inputs in source:
@@ -216,15 +219,12 @@ class Session:
 
     @contextmanager
     def new_run(
-        self,
-        plan: Plan,
-        seed: int | None,
-        past: Past | None = None,
-        *,
-        job: str | None = None,
-        stamps: Mapping[str, str] | None = None,
+        self, plan: Plan, seed: int | None, past: Past | None = None, **facts: Any
     ) -> Iterator[Run]:
-        """For chainflow's own tools: a run, saved if this session saves runs."""
+        """For chainflow's own tools: a run, saved if this session saves runs.
+
+        `facts` set fields of its header.
+        """
         if self._closed:
             raise ChainflowError("the session is closed")
         header = RunStarted(
@@ -239,9 +239,11 @@ class Session:
             seed=self._seed if seed is None else seed,
             steps=plan.outline,
             outputs=plan.output_steps,
-            job=job,
-            stamps=stamps or {},
+            folder=str(plan.folder) if plan.folder else None,
+            settings=plan.settings,
+            model_replaces_all=self.models.replaces_all,
         )
+        header = replace(header, **facts)
         writer = TraceWriter.create(self.trace_dir, plan.name) if self.trace_dir else None
         with closing(writer) if writer else nullcontext():
             if writer:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import (
     AsyncIterable,
     AsyncIterator,
+    Awaitable,
     Callable,
     Coroutine,
     Iterable,
@@ -24,6 +25,7 @@ ROWS_AHEAD = 256
 """Later rows go on past a slow one, but only this far."""
 
 Inputs = Mapping[str, Any] | InputError
+Work = Callable[[Run, int, Inputs], Awaitable[Result]]
 T = TypeVar("T")
 F = TypeVar("F", asyncio.Task[Result], Future[Result])
 
@@ -62,8 +64,11 @@ class RowSource(Generic[T]):
 class Window(Generic[F]):
     """The rows that have been started and not yet handed out. The caller does the waiting."""
 
-    def __init__(self, run: Run, start: Callable[[Coroutine[Any, Any, Result]], F]) -> None:
+    def __init__(
+        self, run: Run, start: Callable[[Coroutine[Any, Any, Result]], F], work: Work = run_row
+    ) -> None:
         self._run = run
+        self._work = work
         self._start: Callable[[Coroutine[Any, Any, Result]], F] = start
         self._slots = asyncio.Semaphore(ROWS_AT_ONCE)
         self.pending: deque[F] = deque()
@@ -89,4 +94,4 @@ class Window(Generic[F]):
 
     async def _row(self, index: int, inputs: Inputs) -> Result:
         async with self._slots:
-            return await run_row(self._run, index, inputs)
+            return await self._work(self._run, index, inputs)

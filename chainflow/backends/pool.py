@@ -55,14 +55,14 @@ class ModelPool:
         self._lent = override if isinstance(override, Backend) else None
         if isinstance(override, Backend):
             self.override: str | None = f"host:{type(override).__name__}"
-            self._replaces_all = override.replaces_every_model
+            self.replaces_all = override.replaces_every_model
         else:
             self.override = override and str(ModelSpec.parse(override).anchored(Path()))
-            self._replaces_all = _is_script(override or "")
+            self.replaces_all = _is_script(override or "")
 
     def choose(self, of_step: str | None, of_pipeline: str | None) -> str:
         general = self.override or of_pipeline or DEFAULT_MODEL
-        if of_step is None or self._replaces_all:
+        if of_step is None or self.replaces_all:
             return general
         # A scripted pipeline sends nothing anywhere, but its steps may have scripts of their own.
         return general if _is_script(general) and not _is_script(of_step) else of_step

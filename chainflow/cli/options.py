@@ -20,7 +20,7 @@ def pairs(option: str, form: str, given: Iterable[str]) -> dict[str, str]:
         if not equals:
             raise InputError(f"{option} takes {form}, not '{pair}'")
         if name in found:
-            raise InputError(f"the input '{name}' is given twice")
+            raise InputError(f"{option}: '{name}' is given twice")
         found[name] = value
     return found
 

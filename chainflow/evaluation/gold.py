@@ -1,15 +1,13 @@
 """Which output is scored, how its gold values are read, and when an answer is right."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
 from chainflow.errors import InputError, suggest
 from chainflow.plan import Plan
-from chainflow.values.compare import answer_key
 from chainflow.values.exact import to_plain
-from chainflow.values.types import Boolean, Choice, ListOf, Nullable, Number, Record, ValueType
+from chainflow.values.types import Choice, ListOf, Nullable, Number, Record, ValueType
 
 
 @dataclass(frozen=True)
@@ -59,12 +57,6 @@ class Target:
         except ValueError:
             return True
         return False
-
-    def matches(self, value: Any, gold: Any) -> bool:
-        if isinstance(gold, str) and isinstance(value, bool | list | dict):
-            with suppress(ValueError):  # a CSV cell is text, and no declared type has read it
-                gold = (Boolean() if isinstance(value, bool) else ValueType()).parse(gold)
-        return answer_key(value) == answer_key(gold)
 
 
 def _declared_type(plan: Plan, path: list[str]) -> ValueType | None:

@@ -12,6 +12,7 @@ from chainflow.evaluation.results import Cause, Miss, VariantResult
 from chainflow.evaluation.variants import Variant
 from chainflow.events import Result, Scored
 from chainflow.templates import EvaluationError, SkipError
+from chainflow.values.compare import matches_gold
 from chainflow.values.exact import to_plain, to_text
 from chainflow.values.types import excerpt
 
@@ -56,7 +57,7 @@ class Scorer:
             found.verdicts.append(None)
             return None
         answered = result.status in ("ok", "flagged")
-        correct = answered and self._target.matches(result.outputs[found.output], gold)
+        correct = answered and matches_gold(result.outputs[found.output], gold)
         found.verdicts.append(correct)
         found.score.add(correct)
         found.by_status[result.status].add(correct)
@@ -74,7 +75,7 @@ class Scorer:
         """Whether the output would be right if the scored step had this value."""
         expression = self.variant.plan.outputs[self._target.output].expression
         try:
-            return self._target.matches(expression.evaluate({self._target.step or "": value}), gold)
+            return matches_gold(expression.evaluate({self._target.step or "": value}), gold)
         except (EvaluationError, SkipError):
             return False
 

@@ -93,6 +93,7 @@ class _Builder:
             graph=nx.freeze(graph),
             children={name: tuple(graph.successors(name)) for name in nodes},
             outputs=outputs,
+            folder=self.folder.path.absolute(),
         )
 
     def _output_place(self, name: str) -> Where:

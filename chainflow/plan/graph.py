@@ -89,6 +89,10 @@ class Plan:
     """The text of the pipeline and of every file that it names."""
     fingerprint: str = ""
     """Changes whenever the text of one of `files` does."""
+    folder: Path | None = None
+    """What the paths in the pipeline are relative to."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The changes that were made to its file as it was loaded."""
 
     def __repr__(self) -> str:
         return f"<Plan {self.name}: {', '.join(self.nodes)}>"

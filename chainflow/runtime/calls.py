@@ -14,6 +14,8 @@ from chainflow.runtime.faults import describe
 from chainflow.runtime.writing import Writer
 from chainflow.values.exact import to_plain
 
+OFFLINE = "the record has no reply to this request, and the run is offline"
+
 
 async def call_model(
     frame: Frame,
@@ -38,8 +40,9 @@ async def call_model(
     if isinstance(recorded, Call):
         call = replace(recorded, at=run.now(), seconds=0.0, recalled=True)
     elif run.past and not run.past.may_call_models:
-        raise RequestError("the record has no reply to this request, and the run is offline")
+        raise RequestError(OFFLINE)
     else:
+        request = run.past.vary(request) if run.past else request
         with frame.budget.paused():
             backend = await run.models.open(spec)
         started, writer = run.now(), Writer(run.on_token, frame.budget, backend, request, watchers)

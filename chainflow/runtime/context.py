@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from chainflow.events import Call, Event, FunctionCall, RunStarted, Usage
-from chainflow.model import Address, Backend
+from chainflow.model import Address, Backend, Request
 from chainflow.plan import Plan
 from chainflow.runtime.budget import Budget
 from chainflow.runtime.outcome import Ending
@@ -36,6 +36,8 @@ class Past:
     may_call_models: bool = True
     may_cause_effects: bool = False
     """Whether a `python` step that is not `pure` may be called when the record has no answer."""
+    vary: Callable[[Request], Request] = lambda request: request
+    """Applied to each request that the record has no answer to."""
 
 
 @dataclass(slots=True)

@@ -169,6 +169,13 @@ class SavedRun:
             result.trace, result.folder = trace, self.folder
         return result
 
+    def finished_row(self, row: int) -> Result:
+        """`result`, for a row that a user named."""
+        if result := self.result(row):
+            return result
+        rows = f"its rows go from 0 to {self.rows - 1}" if self.rows else "it has none"
+        raise InputError(f"{self.folder.name} has no finished row {row}; {rows}")
+
     def results(self) -> Iterator[Result]:
         """The finished rows, in order."""
         return filter(None, map(self.result, range(self.rows)))

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import Any
 
 from chainflow.values.exact import is_number
 from chainflow.values.numbers import parse_number
+from chainflow.values.types import Boolean, ValueType
 
 _IDENTIFIER = re.compile(r"0\d")  # 007 names something; it is not the number 7
 _UNIT = re.compile(r"[%¢£¥\u20a0-\u20cf]")  # not $, which LaTeX also puts around any number
@@ -24,6 +26,13 @@ def answer_key(value: Any) -> Hashable:
             units = "".join(_UNIT.findall(value))
             return (units, amount) if units else amount
     return _key(value)
+
+
+def matches_gold(value: Any, gold: Any) -> bool:
+    if isinstance(gold, str) and isinstance(value, bool | list | dict):
+        with suppress(ValueError):  # a CSV cell is text, and no declared type has read it
+            gold = (Boolean() if isinstance(value, bool) else ValueType()).parse(gold)
+    return answer_key(value) == answer_key(gold)
 
 
 def _key(value: Any) -> Hashable:
