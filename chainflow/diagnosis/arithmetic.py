@@ -1,173 +1,181 @@
 """The calculator, applied afterwards, to just the arithmetic that the bad value rests on.
 
-One pass goes backwards from the symptom. A number is *live* if something later used it. A claim
+One pass goes backwards from the symptom. A number is *live* if something later used it. A sum
 whose result is live makes its operands live, so a slip in an aside, or one that was put right,
-is never reached. Where a step shows no working, it is taken to use its parents' conclusions.
+is never reached. A step that shows no working is taken to use the results that explain its own,
+or failing that, its parents' conclusions.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from itertools import product
 
-from chainflow.diagnosis.record import Step, Work
+from chainflow.diagnosis.record import Step
 from chainflow.diagnosis.report import Clue, Quote, Weight
 from chainflow.diagnosis.symptom import Symptom
-from chainflow.values.answers import stated_number
-from chainflow.values.exact import is_number, to_fraction, to_text
-from chainflow.values.numbers import find_numbers
-from chainflow_validators.calculator.claims import Claim, Side, find_claims
+from chainflow.diagnosis.working import Numbers, Sum, Working, numbers_in
+from chainflow.values.exact import is_number, to_fraction
+from chainflow.values.numbers import format_number
 from chainflow_validators.calculator.conclusion import contradiction
 from chainflow_validators.calculator.grounding import ungrounded
-from chainflow_validators.calculator.slips import find_slip
 
-Numbers = set[Fraction]
-
-
-def numbers_in(text: str) -> Numbers:
-    """Without signs: a loss of 5 in one step is -5 in the next."""
-    return {abs(number.value) for number in find_numbers(text)}
-
-
-def _sides(claim: Claim) -> tuple[Numbers, Numbers]:
-    """The claim's operands and its results. `408 = 17 * 24` has them the other way round."""
-
-    def numbers(side: Side) -> Numbers:
-        return {abs(side.value), *(abs(token.value) for token in side.numbers)}
-
-    left, right = numbers(claim.left), numbers(claim.right)
-    if claim.left.is_number:
-        return right - {abs(claim.right.value)}, left
-    return {abs(token.value) for token in claim.left.numbers}, right
-
-
-class Working:
-    """The numbers and the claims of one attempt's text."""
-
-    def __init__(self, work: Work) -> None:
-        self.work = work
-        self.claims = list(find_claims(work.text))
-        self.numbers = numbers_in(work.text).union(*(_sides(claim)[1] for claim in self.claims))
-        self.is_prose = work.value is None or work.value == work.text
-
-    @cached_property
-    def conclusions(self) -> Numbers:
-        if not self.is_prose:
-            return numbers_in(to_text(self.work.value))
-        if not self.claims:
-            return self.numbers
-        stated = stated_number(self.work.text)
-        return _sides(self.claims[-1])[1] if stated is None else {abs(stated)}
-
-    @cached_property
-    def loose_ends(self) -> Numbers:
-        """Results that a reader of the whole text may pick up: all but those put right."""
-        slips = filter(None, map(find_slip, self.claims))
-        mended = (_sides(slip.claim)[1] for slip in slips if abs(slip.value) in self.numbers)
-        return self.numbers.difference(*mended) if self.is_prose else set()
-
-    def clue(self, message: str, span: tuple[int, int], weight: Weight, check: str) -> Clue:
-        work, quote = self.work, Quote.of(self.work.text, span)
-        advice = "" if work.findings("fail") else f"add `checks: [{check}]` to {work.step}"
-        return Clue(work.step, f"line {quote.line}: {message}", advice, weight, work.item, quote)
+_MOST_TO_CHOOSE_FROM = 16
+"""Among more results than this, some would explain any number by chance."""
 
 
 def arithmetic_clues(symptom: Symptom) -> list[Clue]:
-    workings = {step.name: list(map(Working, step.works)) for step in symptom.lineage}
-    traced = list(_Search(symptom, workings, Weight.PROOF).clues())
-    if any(clue.weight == Weight.PROOF for clue in traced):
-        return traced[::-1]
-    return list(_Search(symptom, workings, Weight.SIGN).clues())[::-1]
+    return list(_Search(symptom).clues())[::-1]
 
 
 class _Search:
-    """At less than `PROOF`, any result in a text may have been used, not only its conclusion."""
-
-    def __init__(self, symptom: Symptom, workings: dict[str, list[Working]], weight: Weight):
+    def __init__(self, symptom: Symptom) -> None:
         self._symptom = symptom
-        self._workings = workings
-        self._weight = weight
-        self._numbers = {
-            name: set().union(*(working.numbers for working in own))
-            for name, own in workings.items()
-        }
+        self._workings = {step.name: list(map(Working, step.works)) for step in symptom.lineage}
         self._used: dict[str, Numbers] = defaultdict(set)
         self._used_unseen = set(symptom.steps)
         # A check may compare with another step, and then its message gives the name or the value.
         message = symptom.failure.message
         words = set(re.findall(r"\w+", message))
+        self._quoted: dict[str, Numbers] = defaultdict(set)
         for name in symptom.steps:
             for parent in symptom.record.steps[name].parents:
-                self._used[parent] |= numbers_in(message) if symptom.span is None else set()
+                self._quoted[parent] = numbers_in(message) if symptom.span is None else set()
                 if parent.rpartition(".")[2] in words:
                     self._used_unseen.add(parent)
 
     def clues(self) -> Iterator[Clue]:
         """The latest first."""
-        symptom = self._symptom
-        for step in reversed(symptom.lineage):
-            given = set().union(*(self._numbers[parent] for parent in step.parents))
-            handed_on = step.name in self._used_unseen
-            one_item = symptom.work if symptom.steps == (symptom.failure.step,) else None
+        for step in reversed(self._symptom.lineage):
+            given = _Given.of([w for parent in step.parents for w in self._workings[parent]])
+            unseen = step.name in self._used_unseen
             for working in reversed(self._workings[step.name]):
-                is_other_item = step.name in symptom.steps and one_item not in (None, working.work)
-                yield from self._follow(step, working, given, handed_on and not is_other_item)
-            if handed_on and not step.works:  # it broke or was skipped, because of its parents
+                whole = unseen and not self._symptom.spares(working.work)
+                yield from self._follow(step, working, given, whole)
+            if unseen and not step.works:  # it broke or was skipped, because of its parents
                 self._used_unseen.update(step.parents)
 
-    def _follow(self, step: Step, working: Working, given: Numbers, whole: bool) -> Iterator[Clue]:
+    def _follow(self, step: Step, working: Working, given: "_Given", whole: bool) -> Iterator[Clue]:
         used = self._used[step.name]
-        live = used & working.numbers
-        if whole:
-            live |= working.conclusions
-            live |= working.loose_ends if self._weight < Weight.PROOF else set()
+        live = (used & working.numbers) | (self._quoted[step.name] & working.conclusions)
+        live |= working.conclusions if whole else set()
         if not (live or whole):
             return
-        results = set().union(*(_sides(claim)[1] for claim in working.claims))
-        in_words = not live or bool(live & working.conclusions - results - given)
-        if in_words:  # the last step is not written out, so it may rest on anything in sight
-            live |= _sides(working.claims[-1])[1] if working.claims else working.numbers
-            yield from self._contradiction(working)
-        needed = []
-        for claim in reversed(working.claims):
-            operands, stated = _sides(claim)
-            if not stated & live:
-                continue
-            needed.append(claim)
-            if (slip := find_slip(claim)) is None:
-                live -= stated
-            elif stated & used or abs(slip.value) not in used:  # or a later step put it right
-                span = claim.left.start, claim.right.end
-                message = slip.describe(working.work.text)
-                yield working.clue(message, span, self._weight, "calculator: {repair: true}")
-            live |= operands
-        stranger = self._stranger(working, needed)
-        yield from filter(None, [stranger])
-        if stranger or (in_words and not working.claims):
+        in_prompt = numbers_in(working.prompt)
+        in_sight = in_prompt | working.numbers
+        leaps = live & working.conclusions - working.results - given.numbers
+        if leaps and working.sums and not given.sources(leaps, in_sight):
+            # The last step is not written out. It follows the last sum, unless that is an aside.
+            last = working.sums[-1]
+            if not working.prompt or last.operands & (in_prompt | working.results):
+                live |= last.results
+                yield from _contradiction(working)
+        needed = _needed(working.sums, live)
+        for found in needed:
+            is_mended_later = found.true_result in used and not found.results & used
+            if found.slip and not is_mended_later:
+                check = "calculator: {repair: true}"
+                yield _clue(working, found.slip, found.span, Weight.PROOF, check)
+        operands = set().union(*(found.operands for found in needed))
+        strangers = operands - working.results - given.numbers - in_prompt
+        sources = given.sources(leaps | strangers, in_sight)
+        if not sources and (clue := _stranger(working, needed, in_prompt)):
+            yield clue
+        # The slip itself may be a quotation from an earlier step.
+        wrong = (found.results for found in needed if found.slip)
+        live = operands.union(sources, live - working.results, *wrong)
+        live |= working.numbers - working.results if leaps else set()
+        if (leaps or strangers or not (live or needed)) and not live & given.offered:
             self._used_unseen.update(step.parents)
         for parent in step.parents:
             self._used[parent] |= live
         used |= live if working.work.item else set()  # an item may build on the one before
 
-    def _contradiction(self, working: Working) -> Iterator[Clue]:
-        work = working.work
-        if working.claims and is_number(work.value):
-            verdict = contradiction(work.text, working.claims, to_fraction(work.value))
-            if verdict and verdict.span:
-                yield working.clue(verdict.message, verdict.span, self._weight, "calculator")
 
-    def _stranger(self, working: Working, needed: list[Claim]) -> Clue | None:
-        """An operand that is nowhere in the prompt: misread, made up, or worked out unseen."""
-        call = working.work.call
-        if not (call and needed):
-            return None
-        said = [message.content for message in call.messages or ()]
-        prompt = "\n".join(said) or call.reply.prompt
-        verdict = ungrounded(working.work.text, working.claims, prompt)
-        if verdict and (span := verdict.span):
-            for claim in needed:
-                if claim.left.start <= span[0] < claim.right.end:
-                    check = "calculator: {grounded: ...}"
-                    return working.clue(verdict.message, span, Weight.HINT, check)
+def _needed(sums: list[Sum], live: Numbers) -> list[Sum]:
+    """The sums that the live numbers come from, the latest first."""
+    live, needed = set(live), []
+    for found in reversed(sums):
+        if found.results & live:
+            needed.append(found)
+            live -= set() if found.slip else found.results
+            live |= found.operands
+    return needed
+
+
+@dataclass(frozen=True)
+class _Given:
+    """The numbers in the work of a step's parents."""
+
+    numbers: Numbers
+    conclusions: Numbers
+    offered: Numbers
+
+    @classmethod
+    def of(cls, earlier: list[Working]) -> "_Given":
+        return cls(
+            set().union(*(working.numbers for working in earlier)),
+            set().union(*(working.conclusions for working in earlier)),
+            set().union(*(working.offered for working in earlier)),
+        )
+
+    def sources(self, results: Numbers, in_sight: Numbers) -> Numbers:
+        """The numbers that give one of the results, in one operation with a number in sight."""
+        if max(len(self.offered), len(results)) > _MOST_TO_CHOOSE_FROM:
+            return set()
+        in_sight = in_sight | self.offered
+        for choice in (self.conclusions, self.offered):
+            if len(choice) > 1 and sum(choice) in results:
+                return choice
+            pairs = product(choice, results)
+            if found := {number for number, result in pairs if _links(number, result) & in_sight}:
+                break
+        else:
+            return set()
+        partners = (_links(number, result) for number, result in product(found, results))
+        return found | (self.offered & set().union(*partners))
+
+
+def _links(number: Fraction, result: Fraction) -> Numbers:
+    """What could be added to, taken from, multiplied or divided with a number to get the result."""
+    quotients = {result / number, number / result} if number and result else set()
+    return ({abs(result - number), result + number} | quotients) - {result}
+
+
+def _contradiction(working: Working) -> Iterator[Clue]:
+    work = working.work
+    if working.claims and is_number(work.value):
+        verdict = contradiction(work.text, working.claims, to_fraction(work.value))
+        if verdict and verdict.span:
+            yield _clue(working, verdict.message, verdict.span, Weight.PROOF, "calculator")
+
+
+def _stranger(working: Working, needed: list[Sum], in_prompt: Numbers) -> Clue | None:
+    """An operand that is nowhere in the prompt. It may have been misread, or worked out unseen."""
+    text = working.work.text
+    verdict = (
+        ungrounded(text, working.claims, working.prompt) if needed and working.prompt else None
+    )
+    span = verdict.span if verdict else None
+    if not (verdict and span and any(s.span[0] <= span[0] < s.span[1] for s in needed)):
         return None
+    check, written = "calculator: {grounded: ...}", text[slice(*span)]
+    for number in map(format_number, sorted(in_prompt - working.numbers)):
+        if written != number and sorted(written) == sorted(number):  # its digits changed places
+            message = f"it works with {written}, but was given {number}"
+            return _clue(working, message, span, Weight.SIGN, check)
+    return _clue(working, verdict.message, span, Weight.HINT, check)
+
+
+def _clue(
+    working: Working, message: str, span: tuple[int, int], weight: Weight, check: str
+) -> Clue:
+    work, quote = working.work, Quote.of(working.work.text, span)
+    advice = f"add `checks: [{check}]` to {work.step}"
+    if any(finding.check == "calculator" for finding in work.findings("fail")):
+        advice = f"give {work.step} a `retry`, or its calculator `repair: true`"
+    elif not any(claim.left.start <= span[0] for claim in working.claims):
+        advice = f"ask {work.step} for equations, and add `checks: [calculator: {{require: true}}]`"
+    return Clue(work.step, f"line {quote.line}: {message}", advice, weight, work.item, quote)

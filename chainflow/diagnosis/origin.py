@@ -28,10 +28,10 @@ def find_origin(symptom: Symptom) -> tuple[Clue, list[Clue]]:
 
 
 def _choose(symptom: Symptom, clues: list[Clue], source: Source | None) -> Clue:
-    weight = max((clue.weight for clue in clues), default=None)
+    weight = max([Weight.SIGN, *(clue.weight for clue in clues)])
     weightiest = [clue for clue in clues if clue.weight == weight]
     own = _own_fault(symptom)
-    if own and (own.weight == Weight.PROOF or weight in (None, Weight.HINT)):
+    if own and (own.weight == Weight.PROOF or not weightiest):
         return own
     if not weightiest:
         return _by_elimination(symptom, source)

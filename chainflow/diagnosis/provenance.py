@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from chainflow.diagnosis.arithmetic import Working, numbers_in
 from chainflow.diagnosis.record import Step, Work
 from chainflow.diagnosis.symptom import Symptom
+from chainflow.diagnosis.working import Working, numbers_in
 from chainflow.values.compare import answer_key
 from chainflow.values.exact import is_number, to_text
 from chainflow.values.types import excerpt

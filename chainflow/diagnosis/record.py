@@ -7,11 +7,13 @@ so they are left out. A nested pipeline's steps come before the step that called
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 from chainflow.events import (
     Attempt,
     Call,
+    Failure,
     Finding,
     Result,
     RunStarted,
@@ -93,8 +95,17 @@ class Record:
         """Each step comes after those that it needs."""
         scores = (event for event in result.trace if isinstance(event, Scored))
         self.miss = next((score for score in scores if not score.correct), None)
+        self._failing: dict[tuple[str | None, int | None, str | None, str], Work] = {}
         for work in _Events(result, header).works(None):
             self.steps[work.step].works.append(work)
+            for finding in work.findings("fail", "error"):
+                for item, message in product({None, work.item}, {"", finding.message}):
+                    self._failing.setdefault((work.step, item, finding.check, message), work)
+
+    def work_of(self, failure: Failure) -> Work | None:
+        """The attempt that a failure is about, if the step got as far as one."""
+        place = failure.step, failure.item, failure.check
+        return self._failing.get((*place, failure.message)) or self._failing.get((*place, ""))
 
     def lineage(self, names: Iterable[str]) -> list[Step]:
         """These steps and all that they depend on, in order."""

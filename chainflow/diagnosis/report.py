@@ -13,6 +13,7 @@ _LABEL_WIDTH = 11
 
 class Weight(IntEnum):
     HINT = 1
+    """It is worth a look, but too often harmless to name a step by."""
     SIGN = 2
     """It often goes with a fault."""
     PROOF = 3
@@ -72,7 +73,8 @@ class Probe:
 
     def __str__(self) -> str:
         counts = f"cured {self.cured} of {self.tries}, changed in {self.changed}"
-        return f"{self.step}: {counts}" + (f"; stopped at {self.stopped}" if self.stopped else "")
+        stopped = f"stopped at {self.stopped}" if self.stopped else ""
+        return f"{self.step}: {'; '.join(filter(None, [counts if self.tries else '', stopped]))}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,8 +18,7 @@ WEAK_VOTE = 0.6
 def recorded_clues(symptom: Symptom) -> Iterator[Clue]:
     for step in symptom.lineage:
         for work in step.works:
-            is_other_item = symptom.work not in (None, work) and step.name == symptom.failure.step
-            if not is_other_item:
+            if not symptom.spares(work):
                 yield from _signs(symptom, work)
 
 
@@ -32,6 +31,8 @@ def _signs(symptom: Symptom, work: Work) -> Iterator[Clue]:
         quote = failed[0].span and Quote.of(work.text, failed[0].span)
         advice = f"give {work.step} a `retry`, or `on_fail: stop`"
         yield clue(evidence, advice, Weight.PROOF, quote=quote)
+    if work.step in symptom.record.header.replaced:
+        yield clue("its value was set in a replay", "", Weight.SIGN)
     if work.call and work.call.reply.finish == "length":
         evidence = f"its reply was cut off at max_tokens, {work.call.settings.max_tokens}"
         yield clue(evidence, f"raise `max_tokens` on {work.step}", Weight.SIGN)

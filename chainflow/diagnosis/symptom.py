@@ -52,7 +52,12 @@ class Symptom:
             return None
         if self.failure.check == GOLD:
             return step.works[0] if len(step.works) == 1 else None
-        return next((work for work in step.works if _holds(work, self.failure)), None)
+        return self.record.work_of(self.failure)
+
+    def spares(self, work: Work) -> bool:
+        """Whether this is another item of the step than the one that failed."""
+        is_of_failed_step = self.steps == (self.failure.step,) == (work.step,)
+        return is_of_failed_step and self.work not in (None, work)
 
     @cached_property
     def span(self) -> tuple[int, int] | None:
@@ -70,17 +75,11 @@ class Symptom:
         return None
 
 
-def _holds(work: Work, failure: Failure) -> bool:
-    failed = (finding.check for finding in work.findings("fail", "error"))
-    return failure.item in (None, work.item) and failure.check in failed
-
-
 def _gravity(record: Record, failure: Failure) -> int:
     """What ended the row comes before what only flagged it."""
-    step = record.steps.get(failure.step or "")
-    works = [work for work in step.works if _holds(work, failure)] if step else []
-    if not works:
+    work = record.work_of(failure)
+    if work is None:
+        return 1
+    if any(finding.check == failure.check for finding in work.findings("error")):
         return 2
-    if works[0].findings("error"):
-        return 3 if failure.message in (f.message for f in works[0].findings("error")) else 1
-    return int(works[0].attempt.action == "stop")
+    return int(work.attempt.action == "stop")
