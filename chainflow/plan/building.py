@@ -32,7 +32,9 @@ def build_plan(document: Document, path: Path | None, folder: Path, loading: Loa
     if plan is None or loading.mistakes:
         raise PipelineError(loading.mistakes)
     texts = "\0".join(loading.files.values()).encode(errors="surrogatepass")
-    return replace(plan, files=loading.files, fingerprint=hashlib.sha256(texts).hexdigest())
+    fingerprint = hashlib.sha256(texts).hexdigest()
+    origin = document, Folder(folder.absolute(), loading)
+    return replace(plan, files=loading.files, fingerprint=fingerprint, origin=origin)
 
 
 @dataclass

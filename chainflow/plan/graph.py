@@ -12,6 +12,8 @@ import networkx as nx
 from chainflow.errors import InputError
 from chainflow.events import StepOutline
 from chainflow.spec.checks import NamedCheck
+from chainflow.spec.document import Document
+from chainflow.spec.folder import Folder
 from chainflow.spec.models import Input, Limits, Step
 from chainflow.templates import Expression
 from chainflow.values.exact import to_plain
@@ -93,6 +95,8 @@ class Plan:
     """What the paths in the pipeline are relative to."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """The changes that were made to its file as it was loaded."""
+    origin: tuple[Document, Folder] | None = None
+    """What it takes to build this plan again on another machine."""
 
     def __repr__(self) -> str:
         return f"<Plan {self.name}: {', '.join(self.nodes)}>"

@@ -28,6 +28,10 @@ class Loading:
     files: dict[str, str] = field(default_factory=dict)
     modules: Modules = field(default_factory=Modules)
     mistakes: list[Mistake] = field(default_factory=list)
+    texts: dict[Path, str] = field(default_factory=dict)
+    """Each file by the path that named it. Filled in advance, it stands in for the disk."""
+    models: dict[tuple[Path, str], str] = field(default_factory=dict)
+    """Likewise, what each model spec meant in its folder."""
 
 
 def _not_loaded(*_: Any, **__: Any) -> Any:
@@ -42,10 +46,10 @@ class Folder:
     loading: Loading
 
     def text(self, path: Path) -> str:
-        key = str(path.resolve())
-        if key not in self.loading.files:
-            self.loading.files[key] = file_text(path)
-        return self.loading.files[key]
+        texts, named = self.loading.texts, path.absolute()
+        if named not in texts:
+            texts[named] = file_text(path)
+        return self.loading.files.setdefault(str(path.resolve()), texts[named])
 
     def data(self, path: str) -> Any:
         file = self.path / path
@@ -58,7 +62,8 @@ class Folder:
         return document.data
 
     def model(self, spec: str) -> str:
-        return str(ModelSpec.parse(spec).anchored(self.path))
+        anchored = str(ModelSpec.parse(spec).anchored(self.path))
+        return self.loading.models.setdefault((self.path.absolute(), spec), anchored)
 
     def function(self, reference: str) -> Function:
         if reference in self.loading.functions:
