@@ -28,7 +28,7 @@ def stamp(path: Path) -> str:
 
 
 def stamps_of(plan: Plan, models: Models) -> dict[str, str]:
-    files = filter(None, map(_model_file, model_specs(plan, models)))
+    files = filter(None, map(model_file, model_specs(plan, models)))
     return {str(file): stamp(file) for file in files}
 
 
@@ -44,7 +44,7 @@ def model_specs(plan: Plan, models: Models, inherited: str | None = None) -> set
     return specs
 
 
-def _model_file(spec: str) -> Path | None:
+def model_file(spec: str) -> Path | None:
     """None also for a model that is yet to be downloaded, which its name alone stands for."""
     parsed = ModelSpec.parse(spec)
     if spec == STARTER:
