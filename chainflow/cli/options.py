@@ -59,5 +59,11 @@ seed = click.option(
 threads = click.option(
     "--threads", metavar="N", type=click.IntRange(min=1), help="CPU threads for a GGUF model."
 )
+ray = click.option(
+    "--ray", metavar="ADDRESS|local", help="Run the rows on a Ray cluster, or start a local one."
+)
+workers = click.option(
+    "--workers", metavar="N", type=click.IntRange(min=1), help="How many Ray workers to use."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print results as lines of JSON.")
 no_trace = click.option("--no-trace", is_flag=True, help="Save nothing under .chainflow/.")

@@ -11,6 +11,7 @@ from typing import Any
 from chainflow import threads
 from chainflow.api import Check, Plan, Result, Session, load
 from chainflow.api.loading import Source
+from chainflow.cluster import open_session
 from chainflow.errors import InputError
 from chainflow.evaluation.datasets import Case, Dataset, DataSource
 from chainflow.evaluation.gold import Target
@@ -44,6 +45,7 @@ def evaluate(
 
     `data` is a file, `word_problems`, `arithmetic:DEPTH` or a list of rows. `functions` and
     `checks` are those of `load`, and any other argument, such as `model`, is one of `Session`.
+    `ray` and `workers` are the address and the workers of a `RaySession` to use in its place.
     A bad pipeline, setting or file raises before any model is loaded.
     """
     vary = vary or {}
@@ -83,10 +85,11 @@ class _Runner:
         by_model: dict[Any, list[Scorer]] = {}
         for scorer in self.scorers:
             by_model.setdefault(scorer.variant.settings.get("model"), []).append(scorer)
-        for model in list(by_model)[1:]:
+        # On a cluster, a model need not be at hand on this machine.
+        for model in [] if options.get("ray") else list(by_model)[1:]:
             self._try_model(model, options)
         for model, scorers in by_model.items():
-            with Session(model or given, **options) as session:
+            with open_session(model or given, **options) as session:
                 for scorer in sorted(scorers, key=lambda s: s.variant.drawn_by is not None):
                     self._run_variant(session, scorer)
 
@@ -96,7 +99,7 @@ class _Runner:
             k: v for k, v in options.items() if k not in ("trace_dir", "on_event", "observer")
         }
         plan = self.scorers[0].variant.plan
-        with Session(model, **unseen) as session, session.new_run(plan, None) as run:
+        with open_session(model, **unseen) as session, session.new_run(plan, None) as run:
             opening = run.models.open(run.models.choose(None, None))
             threads.submit(lambda: asyncio.run(opening)).result()
 

@@ -41,6 +41,8 @@ if TYPE_CHECKING:
 @options.model
 @options.seed
 @options.threads
+@options.ray
+@options.workers
 @options.as_json
 @options.no_trace
 def command(

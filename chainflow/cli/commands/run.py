@@ -39,6 +39,8 @@ from chainflow.errors import InputError
 @options.model
 @options.seed
 @options.threads
+@options.ray
+@options.workers
 @options.no_trace
 def command(
     pipeline: str,
@@ -49,21 +51,26 @@ def command(
     model: str | None,
     seed: int,
     threads: int | None,
+    ray: str | None,
+    workers: int | None,
     no_trace: bool,
     **of_file: Any,
 ) -> None:
     """Run a pipeline file, or a bundled pipeline by its name."""
-    from chainflow.api import Session, load
+    from chainflow.api import load
     from chainflow.cli.running import Destination, FileRun, read_inputs, run_one
+    from chainflow.cluster import open_session
     from chainflow.trace.store import ROOT
 
     _refuse_misfits(of_file, no_trace)
+    if ray is not None and of_file["data"] is None:
+        raise InputError("--ray needs --data")
     plan = load(pipeline)
     inputs, to = read_inputs(plan, pairs), Destination(as_json, output, force)
-    root = None if no_trace else ROOT
+    settings = {"seed": seed, "trace_dir": None if no_trace else ROOT, "threads": threads}
     with (
         download_progress() as progress,
-        Session(model, seed=seed, trace_dir=root, progress=progress, threads=threads) as session,
+        open_session(model, ray=ray, workers=workers, progress=progress, **settings) as session,
     ):
         if of_file["data"] is None:
             passed = run_one(session, plan, inputs, to)
