@@ -2,7 +2,8 @@
 
     python benchmarks/speed [--llama-server PATH] [--example-server "PYTHON SERVER.PY"]
 
-A server's first round tries each of its slot counts, and later rounds use its best.
+A server's first round tries each of its set-ups, and later rounds use its best. One that is far
+behind the other server is not run again.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from chainflow.backends.files import fetch
 from chainflow.backends.llama.resources import usable_cpus
 
 FULL_VOTE = "chainflow, full vote"
+FAR_BEHIND = 1.25
 
 
 def numbers(text: str) -> list[int]:
@@ -32,7 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--model", default="starter")
     parser.add_argument("--jobs", type=numbers, default=list(JOBS))
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--slots", type=numbers, default=[4, 16, 32], help="for llama-server")
+    parser.add_argument("--slots", type=numbers, default=[8, 16, 32], help="for llama-server")
     parser.add_argument("--share", type=float, default=1.0, help="of each job's rows")
     parser.add_argument("--threads", type=int, default=usable_cpus())
     return parser.parse_args()
@@ -42,16 +44,14 @@ def contenders(arguments: argparse.Namespace, job: int) -> dict[str, list[dict]]
     """Each contender's set-ups."""
     samples = JOBS[job].samples
     setups = {"chainflow": [{}], **({FULL_VOTE: [{}]} if samples > 1 else {}), "Llama loop": [{}]}
-    servers = [
-        ("llama-server", arguments.llama_server, [1] if job == 6 else arguments.slots),
-        ("example server", arguments.example_server, [64]),
-    ]
-    for name, program, counts in servers:
-        if program:
-            setups[name] = [
-                {"program": program, "slots": slots, "together": min(samples, slots)}
-                for slots in counts
-            ]
+    counts = [1] if job == 6 else arguments.slots
+    if program := arguments.llama_server:
+        uncached = [*program, "--kv-unified", "--cache-ram", "0"]
+        setups["llama-server"] = [{"program": uncached, "slots": slots} for slots in counts]
+        if job != 6:  # its default, which keeps idle prompts in memory, helps on some jobs
+            setups["llama-server"].append({"program": [*program, "--kv-unified"], "slots": 16})
+    if program := arguments.example_server:
+        setups["example server"] = [{"program": program, "slots": 16}]
     return setups
 
 
@@ -76,6 +76,10 @@ def race(arguments: argparse.Namespace, job: int) -> dict[str, list[dict]]:
             figures, best = min(tried, key=lambda pair: pair[0]["seconds"])
             setups[name] = [best]
             runs[name].append(figures)
+        servers = {name: of[-1]["seconds"] for name, of in runs.items() if "slots" in of[-1]}
+        for name, seconds in servers.items():
+            if seconds > FAR_BEHIND * min(servers.values()):
+                setups.pop(name, None)
     return runs
 
 
@@ -90,7 +94,7 @@ def describe(name: str, runs: list[dict], ours: float) -> str:
     if first.get("right") is not None:
         line += f" {middle('right'):3.0f}/{first['rows']} right"
     if "slots" in first:
-        line += f", {first['slots']} slots"
+        line += f", {first['slots']} slots, {len(runs)} runs"
     if "decode_seconds" in first:
         outside = median(1 - run["decode_seconds"] / run["seconds"] for run in runs)
         pace = median(run["decoded_rows"] / run["seconds"] / run["prefill_rate"] for run in runs)

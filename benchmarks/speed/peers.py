@@ -13,7 +13,6 @@ from pathlib import Path
 
 from chainflow import Backend, Reply, Request
 
-CLIENTS = 64
 _LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -77,7 +76,7 @@ class LlamaLoop(Backend):
 
 
 class Server(Backend):
-    """A server on loopback. A vote asks for `together` samples in each request, through `n`."""
+    """A server on loopback, a client to a slot. A vote asks for `together` samples in each request, through `n`."""
 
     ready_path = ""
 
@@ -86,7 +85,7 @@ class Server(Backend):
             self.port = probe.getsockname()[1]
         self.samples = self.together = 1
         self._folder = tempfile.TemporaryDirectory()
-        self._clients = ThreadPoolExecutor(CLIENTS)
+        self._clients = ThreadPoolExecutor(slots)
         self._asked: dict[tuple, asyncio.Future] = {}
         command = program + self.arguments(model, threads, slots)
         self._process = subprocess.Popen(
@@ -152,7 +151,7 @@ class LlamaServer(Server):
     def arguments(self, model: Path, threads: int, slots: int) -> list[str]:
         flags = {"--port": self.port, "-t": threads, "-tb": threads, "-np": slots, "-fa": "on"}
         flags |= {"--host": "127.0.0.1", "-m": model, "-c": max(2048, 640 * slots)}
-        return ["--kv-unified", *(str(part) for flag in flags.items() for part in flag)]
+        return [*(str(part) for flag in flags.items() for part in flag)]
 
     def choice_fields(self, request: Request) -> dict:
         return {"grammar": choice_grammar(request)}
@@ -164,7 +163,7 @@ class ExampleServer(Server):
     ready_path = "/healthz"
 
     def arguments(self, model: Path, threads: int, slots: int) -> list[str]:
-        settings = {"path": str(model), "n_ctx": 16384, "n_seq_max": slots, "flash_attn": True}
+        settings = {"path": str(model), "n_ctx": 16384, "n_seq_max": 64, "flash_attn": True}
         settings |= {"threads": threads, "threads_batch": threads, "n_batch": 512, "n_ubatch": 512}
         config = Path(self._folder.name, "config.json")
         server = {"host": "127.0.0.1", "port": self.port}

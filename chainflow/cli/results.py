@@ -11,12 +11,15 @@ from chainflow.values.exact import to_text
 
 _STATUSES = ("ok", "flagged", "failed", "error")
 _MOST_ROWS_EXPLAINED = 20
+_MOST_ORIGINS = 3  # `chainflow why` groups the rest
 
 
-def explain(result: Result, prefix: str = "") -> None:
+def explain(result: Result, prefix: str, *, with_origin: bool) -> None:
     """Tell the user why a row is not ok."""
     for failure in result.failures:
         say(f"{prefix}{result.status}: {failure}")
+    if with_origin and result.failures[0].step and (diagnosis := result.why()):
+        say(diagnosis.short())
 
 
 def describe_counts(statuses: Counter[str]) -> str:
@@ -57,7 +60,7 @@ class Printer:
             self._places.update({(result.status, _place(f)) for f in result.failures})
             not_ok = self.statuses.total() - self.statuses["ok"]
             if not_ok <= _MOST_ROWS_EXPLAINED or not (self.as_json or self.saved):
-                explain(result, prefix)
+                explain(result, prefix, with_origin=result.failed and self.failed <= _MOST_ORIGINS)
             elif not_ok == _MOST_ROWS_EXPLAINED + 1:
                 say("further failures are only in the results")
 

@@ -31,7 +31,11 @@ def why(result: Result) -> Diagnosis | None:
         origin=origin,
         unchecked=tuple(earlier.name for earlier in upstream if earlier.unchecked),
         spoiled=tuple(record.descendants(origin.step or failure.step or "")),
-        other_clues=tuple(other_clues),
+        other_clues=tuple(
+            clue
+            for clue in other_clues
+            if not (clue.step == failure.step and clue.evidence.endswith(failure.message))
+        ),
         attempt=work.attempt.address.attempt if work else None,
         quote=Quote.of(work.text, symptom.span) if work and symptom.span else None,
         defined_at=f"{step.outline.file}:{step.outline.line or 1}" if step else "",

@@ -1,6 +1,7 @@
 """Calls of models and of functions: each is recorded, and answered from the record if it can be."""
 
 import hashlib
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -34,6 +35,8 @@ async def call_model(
         settings=replace(settings, max_tokens=allowed),
         address=address,
         turn=row.turns[address.step],
+        # Old rows go first, so results come steadily, but a long list must not hold up the rest.
+        since=row.began if address.item is None and not address.within else time.perf_counter(),
     )
     row.turns[address.step] += 1
     recorded = row.recorded.get((address, asked))

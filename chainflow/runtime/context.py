@@ -76,6 +76,7 @@ class Row:
     usage: Usage = field(default_factory=Usage)
     turns: Counter[str] = field(default_factory=Counter)
     """How many requests each step has made."""
+    began: float = field(default_factory=time.perf_counter)
     recorded: dict[tuple[Address, str], Call | FunctionCall] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
