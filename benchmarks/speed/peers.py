@@ -76,7 +76,7 @@ class LlamaLoop(Backend):
 
 
 class Server(Backend):
-    """A server on loopback, a client to a slot. A vote asks for `together` samples in each request, through `n`."""
+    """A server on loopback, a client to a slot. A vote asks for `together` samples at a time."""
 
     ready_path = ""
 
