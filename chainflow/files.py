@@ -1,9 +1,11 @@
-"""What traces and files of results share: lines of JSON, one writer at a time, and plain errors."""
+"""What the files that chainflow writes share: safe replacing, one writer, and plain errors."""
 
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from chainflow.errors import InputError, StorageError
@@ -33,6 +35,38 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise StorageError(f"cannot write {path}: {error.strerror}") from error
+
+
+def check_target(path: Path, is_ours: Callable[[Path], bool], remedy: str) -> None:
+    """Raise InputError if a file cannot go there, or would replace something of the user's."""
+    try:
+        if not path.resolve().parent.is_dir():
+            raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+        if path.exists() and not path.is_file():
+            raise InputError(f"cannot write {path}: it is not a plain file")
+        if path.exists() and path.stat().st_size and not is_ours(path):
+            raise InputError(f"{path} {remedy}")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def opens_with(mark: bytes, path: Path) -> bool:
+    """Whether `mark` stands near the start of the file."""
+    with path.open("rb") as file:
+        return mark in file.read(500)
+
+
+@contextmanager
+def replacing(target: Path, mode: int = 0o666) -> Iterator[Path]:
+    """Give a path to write to, which takes the place of `target` only once it is complete."""
+    target = target.resolve()
+    with TemporaryDirectory(dir=target.parent, prefix=".unfinished-") as scratch:
+        draft = Path(scratch, "draft")
+        draft.touch(mode)
+        yield draft
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
+        draft.replace(target)
 
 
 @contextmanager

@@ -51,7 +51,8 @@ def contenders(arguments: argparse.Namespace, job: int) -> dict[str, list[dict]]
         if job != 6:  # its default, which keeps idle prompts in memory, helps on some jobs
             setups["llama-server"].append({"program": [*program, "--kv-unified"], "slots": 16})
     if program := arguments.example_server:
-        setups["example server"] = [{"program": program, "slots": 16}]
+        clients = min(16, 32 // samples)  # it stalled when asked for more sequences than it has
+        setups["example server"] = [{"program": program, "slots": clients, "together": samples}]
     return setups
 
 

@@ -64,7 +64,8 @@ def over_rows(task: dict, job: Job) -> dict:
         prefill_rate = totals and totals["decoded_rows"] / totals["decode_seconds"]
         totals.update(dict.fromkeys(totals, 0))
         if server:
-            server.samples, server.together = job.samples, min(job.samples, task["slots"])
+            server.samples = job.samples
+            server.together = task.get("together", min(job.samples, task["slots"]))
         started = time.perf_counter()
         if name == "Llama loop":  # a row at a time, which lets it reuse the most
             results = [session.run(plan, row, seed=seed) for seed, row in enumerate(rows)]

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from chainflow import Backend, Reply, Request
 
+STUCK_SECONDS = 120
 _LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -129,7 +130,7 @@ class Server(Backend):
 
     def _call(self, path: str, body: bytes | None = None) -> dict:
         url, headers = f"http://127.0.0.1:{self.port}{path}", {"Content-Type": "application/json"}
-        with _LOOPBACK.open(urllib.request.Request(url, body, headers), timeout=900) as response:
+        with _LOOPBACK.open(urllib.request.Request(url, body, headers), timeout=STUCK_SECONDS) as response:
             return json.load(response)
 
     def _is_ready(self) -> bool:

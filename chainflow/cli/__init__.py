@@ -20,7 +20,7 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except ChainflowError as error:
             say(f"error: {error}")
-            codes = {ModelError: NO_MODEL, StorageError: 1}
+            codes = {ModelError: NO_MODEL, StorageError: 1, ChainflowError: 1}
             ctx.exit(codes.get(type(error), BAD_CALL))
         except KeyboardInterrupt:
             say("interrupted")

@@ -1,6 +1,5 @@
 """The two ways in which `run` goes: one row, or all the rows of a data file."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
@@ -13,10 +12,10 @@ from chainflow.api.window import Inputs
 from chainflow.cli.options import pairs
 from chainflow.cli.progress import row_progress
 from chainflow.cli.results import Printer
-from chainflow.cli.terminal import is_watched, say
+from chainflow.cli.terminal import is_watched, say, say_where
 from chainflow.data import Data, open_data
 from chainflow.data.output import Output, open_output
-from chainflow.errors import InputError, StorageError, suggest
+from chainflow.errors import ChainflowError, InputError, suggest
 from chainflow.plan import Plan
 
 
@@ -59,7 +58,7 @@ def run_one(session: Session, plan: Plan, inputs: dict[str, Any], to: Destinatio
         if output:
             output.add(result)
             output.publish()
-    _say_where(result.folder)
+    say_where(result.folder)
     return not result.failed
 
 
@@ -82,7 +81,7 @@ class FileRun:
         printer = Printer(to.as_json, numbered=True, saved=bool(to.file))
         data = self._open(plan, inputs)
         command = self._command(data, inputs)
-        folder = None
+        folder, new_failures = None, 0
         try:
             with (
                 to.claim(self.data) as output,
@@ -100,19 +99,20 @@ class FileRun:
                         output.add(result)
                     printer.show(result)
                     progress.advance(failed=result.failed, resumed=resumed)
-                    if printer.failed == self.max_failures and result.row + 1 != data.total:
+                    new_failures += result.failed and not resumed
+                    if new_failures == self.max_failures and result.row + 1 != data.total:
                         raise _TooManyFailuresError
                 if output:  # while the run is unfinished, so that a full disk loses nothing
                     output.publish()
         except _TooManyFailuresError:
             unwritten = f", and {to.file} is not written" if to.file else ""
             say(f"stopped: --max-failures {self.max_failures} is reached{unwritten}")
-        except (KeyboardInterrupt, StorageError):
+        except (KeyboardInterrupt, ChainflowError):
             if folder:
                 say(f"the same command will resume {folder.name}")
             raise
         printer.summarize()
-        _say_where(folder)
+        say_where(folder)
         return not printer.failed
 
     def _open(self, plan: Plan, inputs: Mapping[str, Any]) -> Data:
@@ -146,8 +146,3 @@ def _with(inputs: Mapping[str, Any], data: Data) -> Iterator[Inputs]:
         else:
             kept = {f"input.{key}" if key in inputs else key: value for key, value in row.items()}
             yield kept | dict(inputs)
-
-
-def _say_where(folder: Path | None) -> None:
-    if folder:
-        say(f"trace: {os.path.relpath(folder)}")

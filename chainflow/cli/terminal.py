@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -39,6 +40,11 @@ def console() -> "Console":
 def say(text: str) -> None:
     """Tell the user something that is not a result."""
     click.echo(printable(text), err=True)
+
+
+def say_where(folder: Path | None, what: str = "trace") -> None:
+    if folder:
+        say(f"{what}: {os.path.relpath(folder)}")
 
 
 def emit(result: str | bytes) -> None:

@@ -14,7 +14,7 @@ from typing import IO, Any
 from chainflow.data.source import STDIN
 from chainflow.errors import InputError
 from chainflow.events import Failure, Result
-from chainflow.files import json_line, locked, writing
+from chainflow.files import check_target, json_line, locked, writing
 from chainflow.values.exact import to_text
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
@@ -43,7 +43,7 @@ class Output:
             self._waiting.write(json_line(result.to_dict()))
 
     def publish(self) -> None:
-        """Put the file in place, in one step."""
+        """Put the file in place, in one step. The draft has one name, so kills leave no litter."""
         target = self._path.resolve()
         draft = target.with_name(f".{target.name}.partial")
         with writing(self._path):
@@ -82,14 +82,10 @@ def open_output(path: Path, *, data: str | None, force: bool) -> Iterator[Output
     if path.suffix.lower() not in _ENDINGS:
         raise InputError(f"-o takes a file that ends in .jsonl, .csv or .tsv, not '{path}'")
     target = path.resolve()
-    if not target.parent.is_dir():
-        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-    if target.exists() and not target.is_file():
-        raise InputError(f"cannot write {path}: it is not a plain file")
+    remedy = "was not written by chainflow; --force replaces it"
+    check_target(path, lambda file: force or _holds_results(file), remedy)
     with locked(target.with_name(f".{target.name}.lock"), path):
         with writing(path):
-            if target.exists() and not force and not _holds_results(path):
-                raise InputError(f"{path} was not written by chainflow; --force replaces it")
             waiting = tempfile.TemporaryFile(dir=target.parent)  # noqa: SIM115
         try:
             yield Output(path, waiting)

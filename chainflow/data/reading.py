@@ -31,8 +31,6 @@ class Data:
 
     total: int | None
     """How many rows there are. None for a pipe, which is read only as rows are asked for."""
-    found: frozenset[str]
-    """The wanted names that have a column. The others are None in every row."""
     _read: Callable[[], Iterable[Row]]
     _name: Callable[[Row], Row]
 
@@ -71,7 +69,7 @@ def open_data(
         present, total = _survey(file, wanted, read())
     found = frozenset(name for name in types if wanted.has(name, present))
     absent = [name for name in types if name not in found and name not in wanted.required]
-    return Data(total, found, read, partial(_named, file, wanted, absent))
+    return Data(total, read, partial(_named, file, wanted, absent))
 
 
 def _json_reader(file: Source) -> Callable[[Source], Iterator[Row]] | None:

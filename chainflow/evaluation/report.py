@@ -1,16 +1,17 @@
 """The report: one HTML file with no script and nothing to fetch. The template escapes all text."""
 
+from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from chainflow.errors import InputError
 from chainflow.evaluation import tables
 from chainflow.evaluation.plots import Axis, Plot, curve_plot
 from chainflow.evaluation.results import Evaluation
+from chainflow.files import check_target, opens_with, replacing, writing
 from chainflow.version import __version__
 
-_MARK = '<meta name="generator" content="chainflow eval'
+_MARK = b'<meta name="generator" content="chainflow eval'
 
 
 def to_html(evaluation: Evaluation) -> str:
@@ -37,13 +38,12 @@ def to_html(evaluation: Evaluation) -> str:
 
 def check_destination(path: Path) -> None:
     """Raises InputError if a report cannot go there, or would replace anything but a report."""
-    try:
-        if not path.parent.is_dir():
-            raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-        if path.is_dir() or path.is_file():
-            with path.open("rb") as file:
-                opening = file.read(500)
-            if opening and _MARK.encode() not in opening:
-                raise InputError(f"{path} exists and is not a report; choose another name")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    check_target(
+        path, partial(opens_with, _MARK), "exists and is not a report; choose another name"
+    )
+
+
+def save(evaluation: Evaluation, path: Path) -> None:
+    """The report quotes rows, so only its owner can read the file."""
+    with writing(path), replacing(path, mode=0o600) as draft:
+        draft.write_text(to_html(evaluation), "utf-8", errors="backslashreplace")

@@ -7,7 +7,7 @@ from chainflow.api import Plan, Session, load
 from chainflow.api.window import Inputs
 from chainflow.backends.pool import ModelPool
 from chainflow.errors import InputError, ModelError
-from chainflow.events import Result, RunStarted
+from chainflow.events import Result, RowStarted, RunStarted, Scored
 from chainflow.model import Backend
 from chainflow.values.compare import matches_gold
 
@@ -21,7 +21,8 @@ def recorded_plan(header: RunStarted) -> Plan:
 
 def recorded_inputs(result: Result) -> Inputs:
     """A row that could not be read stays unreadable, instead of running on defaults."""
-    unread = not result.inputs and len(result.trace) == 2 and result.failures
+    never_ran = all(isinstance(e, RunStarted | RowStarted | Scored) for e in result.trace)
+    unread = not result.inputs and never_ran and result.failures
     return InputError(result.failures[0].message) if unread else result.inputs
 
 

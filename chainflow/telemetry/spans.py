@@ -87,7 +87,7 @@ class RunSpans:
         self._abandon(*self._attempts.pop(result.row).values())  # cut short by a limit or a redo
         span = self._rows.pop(result.row)
         span.set_attribute("chainflow.status", result.status)
-        if result.status in ("failed", "error"):
+        if result.failed:
             self._fail(span, result.status, "; ".join(map(str, result.failures)))
         span.end()
 

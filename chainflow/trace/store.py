@@ -11,8 +11,6 @@ from typing import Self
 from chainflow.events import Call, Event, FunctionCall, Result, RunFinished, RunStarted
 from chainflow.files import fields_of, json_line, locked, writing
 
-__all__ = ["ROOT", "TRACE_FILE", "TraceWriter", "claimed", "json_line", "writing"]
-
 ROOT = Path(".chainflow")
 """Where the command line keeps its runs."""
 TRACE_FILE = "trace.jsonl"

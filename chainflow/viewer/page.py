@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from chainflow.errors import InputError
-from chainflow.files import fields_of, writing
+from chainflow.files import check_target, fields_of, opens_with, replacing, writing
 from chainflow.trace.reading import SavedRun
 from chainflow.viewer.summary import Summary
 
@@ -32,26 +31,10 @@ def save(saved: SavedRun, path: Path, rows: range | None = None, *, force: bool 
         raise InputError(
             f"a page holds up to {MAX_ROWS:,} rows, not {len(wanted):,}; choose some with --rows"
         )
-    with writing(path):
-        _check_target(path, force)
-        with TemporaryDirectory(dir=path.parent, prefix=".unfinished-") as scratch:
-            draft = Path(scratch, "draft")
-            draft.touch(mode=0o600)
-            with draft.open("wb") as file:
-                file.writelines(_render(saved, wanted))
-            draft.replace(path)
-
-
-def _check_target(path: Path, force: bool) -> None:
-    if not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-    if not path.exists():
-        return
-    if path.is_symlink() or not path.is_file():
-        raise InputError(f"cannot write {path}: it is not a plain file")
-    with path.open("rb") as file:
-        if not force and _SIGNATURE not in file.read(200):
-            raise InputError(f"{path} exists, and `view` did not write it; --force replaces it")
+    remedy = "exists, and `view` did not write it; --force replaces it"
+    check_target(path, lambda file: force or opens_with(_SIGNATURE, file), remedy)
+    with writing(path), replacing(path, mode=0o600) as draft, draft.open("wb") as file:
+        file.writelines(_render(saved, wanted))
 
 
 def _render(saved: SavedRun, rows: range) -> Iterator[bytes]:

@@ -114,7 +114,8 @@ def test_piped_rows_resume_their_own_run_and_no_other(cli):
     command, rows = ("run", "p.yaml", "--data", "-"), "n\n20\n1\n"
     assert "stopped" in cli(*command, "--max-failures", 1, stdin=rows).err
     assert "resuming" not in cli(*command, stdin="n\n5\n").err
-    assert "resuming" in cli(*command, stdin=rows).err
+    again = cli(*command, "--max-failures", 1, stdin=rows)
+    assert ("resuming" in again.err, "stopped" in again.err) == (True, False)
 
 
 def test_a_terminal_shows_a_bar_with_rate_time_left_and_failures():

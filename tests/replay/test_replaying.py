@@ -171,3 +171,11 @@ def test_settings_given_at_load_are_kept(file):
 def test_a_row_that_could_not_be_read_stays_an_error(file):
     record(file, rows=[chainflow.InputError("line 1 is not JSON"), {}])
     assert [row.after.status for row in replay(values={"b": 1})] == ["error", "ok"]
+
+
+def test_an_unreadable_row_of_an_evaluation_stays_an_error(cli, write):
+    write("p.yaml", "inputs: {n: {type: number, default: 1}}\nsteps: {a: {value: n}}")
+    write("rows.jsonl", 'not JSON\n{"n": 2, "gold": 2}\n')
+    assert "trace of p: .chainflow/" in cli("eval", "p.yaml", "--data", "rows.jsonl").err
+    replayed = cli("replay", "--set", "a=2", "--json")
+    assert [row["status"] for row in replayed.lines] == ["error", "ok"]

@@ -11,11 +11,11 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import platformdirs
 
 from chainflow.errors import HintError
+from chainflow.files import replacing as replacing_file
 
 
 def folder() -> Path:
@@ -49,15 +49,11 @@ def remember(spec: str, files: Sequence[Path]) -> None:
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
-    """Give a path to write to, which takes the place of `target` only once it is complete."""
+    """Write a file of the cache in one step."""
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=target.parent, prefix=".unfinished-") as scratch:
-            draft = Path(scratch, "draft")
+        with replacing_file(target) as draft:
             yield draft
-            with draft.open("r+b") as written:
-                os.fsync(written.fileno())
-            draft.replace(target)
     except OSError as error:
         raise unwritable(error) from error
 

@@ -7,7 +7,7 @@ import click
 
 from chainflow.cli import options
 from chainflow.cli.progress import row_progress
-from chainflow.cli.terminal import download_progress, emit, say
+from chainflow.cli.terminal import download_progress, emit, say, say_where
 
 if TYPE_CHECKING:
     from chainflow.events import Result
@@ -62,9 +62,10 @@ def command(
     Try it with: chainflow eval direct few_shot_cot --data word_problems
     """
     from chainflow.evaluation import evaluate
-    from chainflow.evaluation.report import check_destination
+    from chainflow.evaluation.report import check_destination, save
     from chainflow.evaluation.variants import parse_vary
-    from chainflow.trace.store import ROOT, json_line, writing
+    from chainflow.files import json_line
+    from chainflow.trace.store import ROOT
 
     if report:
         check_destination(report)
@@ -88,14 +89,15 @@ def command(
             emit(b"".join(json_line(variant.to_dict()) for variant in evaluation.variants))
         else:
             emit(evaluation.to_text())
+            for variant in evaluation.variants:
+                say_where(variant.folder, f"trace of {variant.label}")
     finally:  # a closed pipe must not cost the report, nor a full disk the table
         if report:
-            with writing(report):
-                report.write_text(evaluation.to_html(), "utf-8", errors="backslashreplace")
+            save(evaluation, report)
             say(f"wrote {report}")
 
 
 @contextmanager
 def _watch(label: str, rows: int) -> Iterator[Callable[["Result"], None]]:
     with row_progress(rows, label) as bar:
-        yield lambda result: bar.advance(failed=result.status in ("failed", "error"))
+        yield lambda result: bar.advance(failed=result.failed)

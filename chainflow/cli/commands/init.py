@@ -18,7 +18,7 @@ SCHEMA_FILE = "chainflow.schema.json"
 def command(name: str, folder: Path, only_list: bool) -> None:
     """Copy a bundled pipeline and its files into a folder, to edit."""
     from chainflow.api.loading import load
-    from chainflow.trace.store import writing
+    from chainflow.files import writing
 
     if only_list:
         for bundled in bundled_names():

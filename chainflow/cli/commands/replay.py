@@ -1,9 +1,7 @@
-import os
-
 import click
 
 from chainflow.cli import options
-from chainflow.cli.terminal import download_progress, say
+from chainflow.cli.terminal import download_progress, say, say_where
 
 _MOST_ROWS_SHOWN = 20
 
@@ -59,6 +57,5 @@ def command(
         printer.summarize()
     rows = f"{changed:,} row{'s' * (changed > 1)}" if changed else "nothing"
     say(f"{rows} changed; calls: {reused:,} reused, {made:,} made")
-    if folder:
-        say(f"trace: {os.path.relpath(folder)}")
+    say_where(folder)
     raise SystemExit(1 if printer.failed else 0)
