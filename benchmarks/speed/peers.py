@@ -130,7 +130,9 @@ class Server(Backend):
 
     def _call(self, path: str, body: bytes | None = None) -> dict:
         url, headers = f"http://127.0.0.1:{self.port}{path}", {"Content-Type": "application/json"}
-        with _LOOPBACK.open(urllib.request.Request(url, body, headers), timeout=STUCK_SECONDS) as response:
+        with _LOOPBACK.open(
+            urllib.request.Request(url, body, headers), timeout=STUCK_SECONDS
+        ) as response:
             return json.load(response)
 
     def _is_ready(self) -> bool:
