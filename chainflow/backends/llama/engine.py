@@ -156,12 +156,13 @@ class Engine:
         try:
             generation.advance(logits)
         except BaseException as error:  # whatever `on_text` raises belongs to its caller
-            call.answer(error)
             self._retire(job)
+            call.answer(error)
             return
         if generation.finish:
-            call.answer(generation.reply(call.queued_seconds or 0.0))
-            self._retire(job)
+            reply = generation.reply(call.queued_seconds or 0.0)
+            self._retire(job)  # first, so that a caller who has its answer holds nothing
+            call.answer(reply)
 
     def _retire(self, job: Job) -> None:
         self._scheduler.remove(job)
