@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -111,6 +111,8 @@ class Request:
     address: Address = Address(0, "")
     turn: int = 0
     """How many requests this step made earlier in this row."""
+    run: Hashable = field(default=None, compare=False)
+    """Stands for the run. Its requests may reuse each other's draws, which changes no odds."""
     since: float = field(default=0.0, compare=False)
     """When the work that this belongs to began. A queue serves the oldest first."""
     on_text: Callable[[str], bool] | None = field(default=None, compare=False)
@@ -140,7 +142,7 @@ class Reply:
     forced_tokens: int = 0
     """Output tokens that the constraint left no choice about."""
     forward_passes: int = 0
-    """Passes that a token was drawn from: one for each token that was not forced."""
+    """Passes that a token was drawn from. A forced token needs none, nor does a reused draw."""
     queued_seconds: float = 0.0
     constrained: bool = False
     """Whether the whole of the request's constraint was enforced."""

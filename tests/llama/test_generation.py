@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from chainflow.backends.llama.draws import Draws
 from chainflow.backends.llama.generation import Generation
 from chainflow.backends.llama.grammar import Grammars
 from chainflow.model import Constraint, Request, Settings
@@ -31,7 +32,7 @@ def write(tokenizer_for):
     def write(wishes, constraint=None, prompt="q", on_text=None, **settings):
         spans = ((0, len(prompt)),)
         request = Request(prompt, Settings(**settings), constraint, spans, on_text=on_text)
-        generation = Generation(request, tokenizer, grammars, context=8192)
+        generation = Generation(request, tokenizer, grammars, Draws(), context=8192)
         wishes = list(wishes)
         while not generation.finish:
             wish = wishes.pop(0) if len(wishes) > 1 else wishes[0]

@@ -86,6 +86,22 @@ def test_a_cache_that_is_too_small_only_makes_requests_wait(kind, tiny_file, loa
 
 
 @every_kind
+def test_samples_that_leap_along_earlier_draws_go_on_from_there(kind, tiny_file, load, ask, drawn):
+    backend, replies = load(path := tiny_file(kind), context=512), []
+    for wave in range(6):
+        replies += ask(
+            backend,
+            [
+                replace(request, run=1, settings=Settings(0.2, max_tokens=30, seed=wave * 4 + n))
+                for request in workload(5)
+                for n in range(4)
+            ],
+        )
+    assert any(0 < reply.forward_passes < reply.output_tokens - 2 for reply in replies)
+    assert largest_error(path, drawn) < TOLERANCE
+
+
+@every_kind
 def test_going_back_into_a_finished_reply(kind, tiny_file, load, ask, drawn):
     backend = load(path := tiny_file(kind), context=256)
     random = Random(1)

@@ -1,4 +1,5 @@
 import math
+from random import Random
 
 import numpy as np
 import pytest
@@ -29,11 +30,24 @@ LOGITS[TOKENS] = np.log([0.4, 0.3, 0.2, 0.1])
     ],
 )
 def test_tokens_are_drawn_with_the_right_odds(settings, odds):
-    sampler = Sampler(settings)
-    draws = [sampler.draw(LOGITS) for _ in range(4000)]
+    sampler, random = Sampler(settings), Random(0)
+    draws = [sampler.draw(LOGITS, random.random()).token for _ in range(4000)]
     assert set(draws) == {token for token, weight in zip(TOKENS, odds, strict=True) if weight}
     shares = [draws.count(token) / len(draws) for token in TOKENS]
     assert shares == pytest.approx(np.array(odds) / sum(odds), abs=0.025)
+
+
+def test_a_stretch_is_as_long_as_its_token_is_likely_and_all_its_spins_give_that_token():
+    logits = np.random.default_rng(0).normal(0, 4, 3000).astype(np.float32)
+    logits[:300] = logits[-300:] = -np.inf
+    odds = np.exp(logits) / np.exp(logits).sum()
+    sampler = Sampler(Settings(1))
+    for spin in [*np.linspace(0, 1, 500, endpoint=False), math.nextafter(1, 0)]:
+        token, low, high = stretch = sampler.draw(logits, spin)
+        assert low <= spin < high
+        assert odds[token] > 0
+        assert high - low == pytest.approx(odds[token], rel=1e-4)
+        assert sampler.draw(logits, low) == sampler.draw(logits, math.nextafter(high, 0)) == stretch
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from weakref import WeakSet
 
 import numpy as np
 
+from chainflow.backends.llama.draws import Draws
 from chainflow.backends.llama.generation import Generation
 from chainflow.backends.llama.grammar import Grammars
 from chainflow.backends.llama.native import Context, Model
@@ -51,6 +52,7 @@ class Engine:
         self._model, self._limits = model, limits
         self._tokenizer = Tokenizer(model.vocabulary, model.chat_template, limits.context)
         self._grammars = Grammars(self._tokenizer)
+        self._draws = Draws()
         self._context = Context(model, limits, threads)
         self._scheduler = Scheduler(self._context, limits)
         self._running: dict[Job, tuple[Call, Generation]] = {}
@@ -112,7 +114,7 @@ class Engine:
     def _start(self, call: Call) -> None:
         try:
             generation = Generation(
-                call.request, self._tokenizer, self._grammars, self._limits.context
+                call.request, self._tokenizer, self._grammars, self._draws, self._limits.context
             )
         except BaseException as error:  # a panic in llguidance is not an Exception
             call.answer(error)
@@ -124,8 +126,8 @@ class Engine:
             self._scheduler.submit(generation.job, call.request.since)
 
     def _step(self) -> None:
-        for job in [job for job, (call, _) in self._running.items() if call.abandoned]:
-            self._retire(job)
+        for job in list(self._running):
+            self._advance(job, None)
         runs = self._scheduler.plan()
         if not runs:
             return
@@ -149,12 +151,17 @@ class Engine:
             self._context.grow(min(wanted, self._scheduler.capacity))
             debug("cache grown", cells=self._context.cells)
 
-    def _advance(self, job: Job, logits: Floats) -> None:
+    def _advance(self, job: Job, logits: Floats | None) -> None:
+        """Take a job one token on with its logits, or without them as far as earlier draws go."""
         call, generation = self._running[job]
         if call.abandoned:
+            self._retire(job)
             return
         try:
-            generation.advance(logits)
+            if logits is not None:
+                generation.advance(logits)
+            elif generation.catch_up():
+                self._scheduler.requeue(job)
         except BaseException as error:  # whatever `on_text` raises belongs to its caller
             self._retire(job)
             call.answer(error)

@@ -1,8 +1,12 @@
 """One reply in the making: what to do with each row of logits, and when to end."""
 
+from contextlib import suppress
+from hashlib import blake2b
+from random import Random
 from typing import Literal
 
-from chainflow.backends.llama.grammar import Grammars
+from chainflow.backends.llama.draws import Draws
+from chainflow.backends.llama.grammar import Grammar, Grammars
 from chainflow.backends.llama.prompts import Tokenizer
 from chainflow.backends.llama.sampling import Floats, Sampler
 from chainflow.backends.llama.scheduler import Job
@@ -13,11 +17,15 @@ from chainflow.model import Reply, Request
 Finish = Literal["end", "stop", "length", "halted"]
 
 
+class _NeedsLogitsError(Exception):
+    """No earlier draw tells what the next token is."""
+
+
 class Generation:
     """Every token drawn or forced counts as output, the one that ends the reply included."""
 
     def __init__(
-        self, request: Request, tokenizer: Tokenizer, grammars: Grammars, context: int
+        self, request: Request, tokenizer: Tokenizer, grammars: Grammars, draws: Draws, context: int
     ) -> None:
         settings = request.settings
         if settings.max_tokens < 1:
@@ -35,19 +43,31 @@ class Generation:
         self._matched = False
         self._unsure = b""
         """What has followed the last match, like the point in "42.", until it matches again."""
-        self._drawn = self._forced = 0
+        self._drawn = self._forced = self._passes = 0
+        self._draws = Draws() if request.run is None else draws
+        self._odds = (request.run, settings.temperature, settings.top_p, settings.top_k)
+        """With the tokens so far, this decides the odds of the next one."""
+        rules = (request.constraint, length, request.reply_start, settings.thinking)
+        self._rules = blake2b(ascii(rules).encode()).digest()
+        """With the tokens so far, this decides what the grammar allows."""
+        self._path = blake2b(self._prompt.tokens, digest_size=16)
+        self._random = Random(settings.seed)
+        self._spins = self._spin()
         self.finish: Finish | None = None
         self._add_forced()
 
     def advance(self, logits: Floats) -> None:
         """Draw a token. Afterwards the reply has finished, or its job has more to compute."""
-        self._drawn += 1
-        token = self._draw(logits)
-        if token is None or token in self._tokenizer.vocabulary.endings:
-            self._end("end")
-        else:
-            self._add(token)
-            self._add_forced()
+        self._passes += 1
+        self._take(self._draw(logits))
+
+    def catch_up(self) -> bool:
+        """Follow the draws of earlier replies for as long as they tell. False if they did not."""
+        drawn = self._drawn
+        with suppress(_NeedsLogitsError):
+            while not self.finish:
+                self._take(self._draw(None))
+        return self._drawn > drawn
 
     def reply(self, queued_seconds: float) -> Reply:
         assert self.finish is not None
@@ -59,18 +79,31 @@ class Generation:
             finish=self.finish,
             prompt=self._prompt.text,
             prompt_tokens=self.job.prompt_length,
-            reused_tokens=self.job.reused or 0,
+            reused_tokens=self.job.prompt_length if self.job.reused is None else self.job.reused,
             output_tokens=self._drawn + self._forced,
             forced_tokens=self._forced,
-            forward_passes=self._drawn,
+            forward_passes=self._passes,
             queued_seconds=queued_seconds,
             constrained=self._grammar is not None and not fallback,
             fallback=fallback,
         )
 
-    def _draw(self, logits: Floats) -> int | None:
+    def _spin(self) -> tuple[float, float]:
+        """Chance for one token: for a free draw, and for one among what the grammar allows."""
+        return self._random.random(), self._random.random()
+
+    def _take(self, token: int | None) -> None:
+        self._drawn += 1
+        self._spins = self._spin()
+        if token is None or token in self._tokenizer.vocabulary.endings:
+            self._end("end")
+        else:
+            self._add(token)
+            self._add_forced()
+
+    def _draw(self, logits: Floats | None) -> int | None:
         """The next token, or None if the model has left a text that already matched."""
-        token = self._sampler.draw(logits)
+        token = self._sample(logits)
         if self._grammar is None or (self._in_preamble and self._continues_preamble(token)):
             return token
         self._in_preamble = False
@@ -80,7 +113,18 @@ class Generation:
         # That does not hold with top-k or top-p, which must rank the allowed tokens alone.
         if not self._sampler.truncates and self._grammar.allows(token):
             return token
-        return self._sampler.draw(self._grammar.mask(logits))
+        return self._sample(logits, self._grammar)
+
+    def _sample(self, logits: Floats | None, grammar: Grammar | None = None) -> int:
+        place = (self._odds, self._path.digest(), self._rules if grammar else None)
+        spin = self._spins[1 if grammar else 0]
+        if (token := self._draws.recall(place, spin)) is not None:
+            return token
+        if logits is None:
+            raise _NeedsLogitsError
+        stretch = self._sampler.draw(grammar.mask(logits) if grammar else logits, spin)
+        self._draws.keep(place, stretch)
+        return stretch.token
 
     def _continues_preamble(self, token: int) -> bool:
         """Whether the token opens the thinking, is part of it, or is the one blank after it."""
@@ -102,6 +146,7 @@ class Generation:
 
     def _add(self, token: int) -> None:
         self.job.tokens.append(token)
+        self._path.update(self.job.tokens[-1:])
         self._unsure += self._tokenizer.piece(token)
         grammar = None if self._in_preamble else self._grammar
         if grammar:

@@ -16,7 +16,9 @@ from chainflow.backends.llama.chat import ChatTemplate
 from chainflow.backends.llama.native import Vocabulary
 from chainflow.backends.text import THINK_CLOSE, THINK_OPEN
 from chainflow.errors import RequestError
-from chainflow.model import Request
+from chainflow.model import Message, Request
+
+Spans = Sequence[tuple[int, int]]
 
 _BREAK = "\ud800"  # no text can hold it: lone surrogates are replaced first
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -68,27 +70,33 @@ class Tokenizer:
             if special.control and not _THINK_TAG.fullmatch(special.text)
         }
         self._adds_space = self._spell(vocabulary.tokenize("a")).startswith(b" ")
-        self._encode = lru_cache(maxsize=16)(self._tokenize)  # samples of a prompt come together
+        self._built = lru_cache(maxsize=16)(self._build)  # samples of a prompt come together
 
     def piece(self, token: int) -> bytes:
         """What a token adds to a reply."""
         return b"" if token in self._silent else self.vocabulary.piece(token)
 
     def prompt(self, request: Request) -> Prompt:
-        chat = () if isinstance(request.prompt, str) else request.prompt
-        size = sum(len(turn.content) for turn in chat) if chat else len(request.prompt)
-        size += len(request.reply_start)
+        return self._built(
+            request.prompt, request.control_spans, request.reply_start, request.settings.thinking
+        )
+
+    def _build(
+        self, asked: str | tuple[Message, ...], spans: Spans, reply_start: str, thinking: bool
+    ) -> Prompt:
+        size = len(asked) if isinstance(asked, str) else sum(len(turn.content) for turn in asked)
+        size += len(reply_start)
         if size > self._context * MOST_CHARACTERS_PER_TOKEN:
             raise self._too_long(f"{size:,} characters")
-        if isinstance(request.prompt, str):
-            head = self._escape(request.prompt, request.control_spans)
+        if isinstance(asked, str):
+            head = self._escape(asked, spans)
         else:
-            turns = [replace(turn, content=self._escape(turn.content)) for turn in chat]
-            head = self._chat.render(turns, request.settings.thinking)
+            turns = [replace(turn, content=self._escape(turn.content)) for turn in asked]
+            head = self._chat.render(turns, thinking)
         # A thinking model must find its own tags again in a reply that it is to continue.
-        tags = _THINK_TAG.finditer(request.reply_start) if request.settings.thinking else ()
-        text = head + self._escape(request.reply_start, [tag.span() for tag in tags])
-        tokens = self._encode(text)
+        tags = _THINK_TAG.finditer(reply_start) if thinking else ()
+        text = head + self._escape(reply_start, [tag.span() for tag in tags])
+        tokens = self._tokenize(text)
         if not tokens:
             raise RequestError("the prompt is empty")
         if len(tokens) >= self._context:
@@ -101,7 +109,7 @@ class Tokenizer:
             f"in the model's context of {self._context:,} tokens"
         )
 
-    def _escape(self, text: str, trusted: Sequence[tuple[int, int]] = ()) -> str:
+    def _escape(self, text: str, trusted: Spans = ()) -> str:
         """Break each marker that does not lie wholly within a trusted span."""
         text = _SURROGATE.sub("\ufffd", text)
         cuts = [

@@ -113,6 +113,11 @@ class Scheduler:
         if not lane.jobs:
             self._close(lane)
 
+    def requeue(self, job: Job) -> None:
+        """For a job that has leapt ahead: other slots are likely to hold what it leapt over."""
+        self.remove(job)
+        self._wait(job)
+
     def plan(self) -> list[Run]:
         """The next batch, with room made for it. It is empty only when there are no jobs."""
         self._split_lanes()
