@@ -37,6 +37,12 @@ def writing(path: Path) -> Iterator[None]:
         raise StorageError(f"cannot write {path}: {error.strerror}") from error
 
 
+def make_private(folder: Path) -> None:
+    """A new folder for users' text: for its owner alone, and kept out of git."""
+    folder.mkdir(mode=0o700, parents=True)
+    (folder / ".gitignore").write_text("*\n")
+
+
 def check_target(path: Path, is_ours: Callable[[Path], bool], remedy: str) -> None:
     """Raise InputError if a file cannot go there, or would replace something of the user's."""
     try:

@@ -108,6 +108,8 @@ class Request:
     """The parts of a raw prompt that its author wrote. Only these may spell control tokens."""
     reply_start: str = ""
     """Plain text that the reply already begins with. `Reply.text` holds only what follows it."""
+    stem: str | tuple[Message, ...] = ""
+    """A prompt that starts like this one, and is made of the author's words alone."""
     address: Address = Address(0, "")
     turn: int = 0
     """How many requests this step made earlier in this row."""

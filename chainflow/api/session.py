@@ -28,7 +28,7 @@ from chainflow.model import Backend, Progress
 from chainflow.plan import Plan
 from chainflow.runtime import Past, Run, run_row
 from chainflow.runtime.tasks import cancel_all
-from chainflow.trace.store import TraceWriter
+from chainflow.trace.store import SHELF, TraceWriter
 from chainflow.version import __version__
 
 Observer = Callable[[RunStarted], AbstractContextManager[Callable[[Event], None]]]
@@ -63,10 +63,11 @@ class Session:
     ) -> None:
         model = os.fspath(model) if isinstance(model, os.PathLike) else model
         override = model or os.environ.get("CHAINFLOW_MODEL") or None
-        options = {"threads": threads, "context": context}
+        self.trace_dir = None if trace_dir is None else Path(trace_dir).absolute()
+        shelf = self.trace_dir and self.trace_dir / SHELF
+        options = {"threads": threads, "context": context, "shelf": shelf}
         self.models = ModelPool(override, backends or {}, progress, options)
         self._seed = seed
-        self.trace_dir = None if trace_dir is None else Path(trace_dir).absolute()
         self._listeners = [on_event] if on_event else []
         self._observer = observer
         self._loop = BackgroundLoop()

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from pathlib import Path
+from typing import Any
 
 from chainflow import log, threads
 from chainflow.backends.files import DEFAULT_MODEL, fetch
@@ -38,7 +39,7 @@ class ModelPool:
         override: str | Backend | None,
         openers: Mapping[str, Opener],
         progress: Progress | None,
-        llama_options: Mapping[str, int | None],
+        llama_options: Mapping[str, Any],
     ) -> None:
         self._progress = progress
         self._llama_options = llama_options

@@ -1,7 +1,7 @@
 """A Ray actor that runs rows. Each task brings all that it needs, so a restart loses nothing."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -82,7 +82,7 @@ class Worker:
     """Its rows run together on one event loop, and share each model's batches."""
 
     def __init__(self, equipment: Equipment, cpus: int) -> None:
-        options: Mapping[str, int | None] = {"threads": cpus, "context": equipment.context}
+        options = {"threads": cpus, "context": equipment.context}
         pool = ModelPool(equipment.model.load(), equipment.backends.load(), None, options)
         self._models = _NodeModels(pool)
         self._runs: dict[Any, Future[Run]] = {}

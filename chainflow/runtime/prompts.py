@@ -36,13 +36,16 @@ def build_request(
     shots = _pick_shots(node, seed)
     note = correction.note if correction and not node.places_feedback else ""
     prompt: str | tuple[Message, ...]
+    stem: str | tuple[Message, ...]
     spans: tuple[tuple[int, int], ...] = ()
     stop = step.stop
     if step.complete:
-        prompt, spans = _raw_prompt(step.complete.pieces(scope), shots, last_text, note)
-        stop += (_next_example(step.complete.opening, shots),) if shots else ()
+        examples = "".join(shot.prompt + _answered(shot.prompt, shot.reply) for shot in shots)
+        prompt, spans = _raw_prompt(examples, step.complete.pieces(scope), last_text, note)
+        stem = examples + step.complete.head
+        stop += (_next_example(step.complete.head, shots),) if shots else ()
     else:
-        prompt = _chat(node, scope, shots, last_text, note)
+        prompt, stem = _chat(node, scope, shots, last_text, note)
     settings = Settings(
         temperature=_temperature(node, correction),
         top_p=step.top_p,
@@ -52,7 +55,7 @@ def build_request(
         thinking=step.thinking,
     )
     constraint = node.type.constraint() if node.type and not step.reasoning else None
-    return Request(prompt, settings, constraint, spans)
+    return Request(prompt, settings, constraint, spans, stem=stem)
 
 
 def without_thinking(reply: Reply) -> str:
@@ -94,29 +97,34 @@ def _worked_steps(shot: Shot) -> tuple[int, int]:
 
 def _chat(
     node: Node, scope: Mapping[str, Any], shots: Sequence[Shot], last_text: str, note: str
-) -> tuple[Message, ...]:
+) -> tuple[tuple[Message, ...], tuple[Message, ...]]:
+    """The turns, and their stem."""
     step = node.step
     assert step.prompt is not None
     messages = [Message("system", step.system.render(scope))] if step.system else []
     for shot in shots:
         messages += Message("user", shot.prompt), Message("assistant", shot.reply)
+    if step.system and step.system.names - {"format"}:
+        stem: tuple[Message, ...] = Message("system", step.system.head), Message("user", "")
+    else:
+        stem = *messages, Message("user", step.prompt.head)
     messages.append(Message("user", step.prompt.render(scope)))
     if note:
         messages += Message("assistant", last_text), Message("user", note)
-    return tuple(messages)
+    return tuple(messages), stem
 
 
 def _raw_prompt(
-    asked: list[tuple[str, bool]], shots: Sequence[Shot], last_text: str, note: str
+    examples: str, asked: list[tuple[str, bool]], last_text: str, note: str
 ) -> tuple[str, tuple[tuple[int, int], ...]]:
     """The text, and the spans of it that the pipeline's author wrote."""
-    pieces = [(shot.prompt + _answered(shot.prompt, shot.reply), True) for shot in shots] + asked
+    pieces = [(examples, True), *asked]
     if note:  # raw text has no turns, so the question is asked again below the failed try
         question = "".join(text for text, _ in asked)
         pieces += [(f"{_answered(question, last_text)}{note}\n\n", False), *asked]
     spans, length = [], 0
     for text, by_author in pieces:
-        if by_author:
+        if by_author and text:
             spans.append((length, length + len(text)))
         length += len(text)
     return "".join(text for text, _ in pieces), tuple(spans)
@@ -126,7 +134,8 @@ def _answered(prompt: str, reply: str) -> str:
     return f"{'' if prompt[-1:].isspace() else ' '}{reply}\n\n"
 
 
-def _next_example(opening: str, shots: Sequence[Shot]) -> str:
+def _next_example(head: str, shots: Sequence[Shot]) -> str:
     """The shortest text that begins another example and that no example's reply holds."""
+    opening = head.lstrip().partition("\n")[0].rstrip()
     marks = [f"\n{opening}", f"\n\n{opening}"] if opening else ["\n\n", "\n\n\n"]
     return next((m for m in marks if not any(m in shot.reply for shot in shots)), marks[-1])

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from jinja2 import TemplateSyntaxError, meta, nodes
@@ -125,10 +126,10 @@ class Template(Code):
             for piece in self._run(scope)[0]
         ]
 
-    @property
-    def opening(self) -> str:
-        """The fixed words that the template begins with, up to the end of their line."""
-        return re.split(r"\{[{%#]|\n", self.source.lstrip(), maxsplit=1)[0].rstrip()
+    @cached_property
+    def head(self) -> str:
+        """The fixed words that the template begins with."""
+        return re.split(r"\{[{%#]", self.source, maxsplit=1)[0]
 
     def _parse(self, source: str) -> nodes.Template:
         return ENVIRONMENT.parse(source)

@@ -13,7 +13,7 @@ from typing import Literal
 from chainflow.errors import InputError
 from chainflow.files import BusyError, writing
 from chainflow.trace.reading import SavedRun, run_folders
-from chainflow.trace.store import TRACE_FILE, claimed
+from chainflow.trace.store import SHELF, TRACE_FILE, claimed
 
 State = Literal["finished", "unfinished", "running"]
 
@@ -55,6 +55,12 @@ def remove_run(folder: Path) -> None:
         with claimed(folder):
             (folder / TRACE_FILE).unlink()  # from here on nothing takes it for a run
         shutil.rmtree(folder)
+
+
+def clear_shelf(root: Path) -> None:
+    """What is on it was computed from prompts, so it should not outlast the runs that made it."""
+    with writing(root / SHELF), suppress(FileNotFoundError):
+        shutil.rmtree(root / SHELF)
 
 
 def _readable_runs(root: Path) -> Iterator[SavedRun]:

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Self
 
 from chainflow.events import Call, Event, FunctionCall, Result, RunFinished, RunStarted
-from chainflow.files import fields_of, json_line, locked, writing
+from chainflow.files import fields_of, json_line, locked, make_private, writing
 
 ROOT = Path(".chainflow")
 """Where the command line keeps its runs."""
 TRACE_FILE = "trace.jsonl"
+SHELF = ".prefixes"
+"""Beside the runs: where the engine keeps what it computed for the fixed starts of prompts."""
 
 # What took a model's time, or ends something, is written through at once and survives a kill.
 _FLUSHED = (RunStarted, Call, FunctionCall, Result, RunFinished)
@@ -44,8 +46,8 @@ class TraceWriter:
         folder = root / f"{datetime.now():%Y%m%d-%H%M%S}-{name[:40]}-{secrets.token_hex(3)}"
         with writing(folder):
             with suppress(FileExistsError):  # a folder that the user made is left as it is
-                _make_private(root)
-            _make_private(folder)
+                make_private(root)
+            make_private(folder)
             return cls(folder)
 
     def write(self, event: Event) -> None:
@@ -76,9 +78,3 @@ class TraceWriter:
                 whole = trace.rfind(b"\n") + 1
             if whole < size:
                 self._file.truncate(whole)
-
-
-def _make_private(folder: Path) -> None:
-    """Traces hold users' text, so they are for their owner alone and stay out of git."""
-    folder.mkdir(mode=0o700, parents=True)
-    (folder / ".gitignore").write_text("*\n")

@@ -39,6 +39,12 @@ def test_old_runs_are_removed_but_never_one_under_way(cli, runs, options, left):
     assert [folder.exists() for folder in runs] == left
 
 
+def test_removing_a_run_removes_what_was_computed_from_prompts(cli, runs, write):
+    write(".chainflow/.prefixes/a.state", "")
+    assert cli("runs", "--keep", 1).code == 0
+    assert not Path(".chainflow/.prefixes").exists()
+
+
 def test_only_a_run_that_has_stopped_is_removed_by_name(cli, runs, write):
     write("mine/trace.jsonl", (runs[3] / "trace.jsonl").read_bytes())
     codes = [cli("runs", "--remove", name).code for name in (runs[1].name, runs[0], "mine")]

@@ -7,6 +7,7 @@ from pathlib import Path
 from chainflow.backends.llama.engine import Call, Engine
 from chainflow.backends.llama.native import Model
 from chainflow.backends.llama.resources import choose_limits, free_memory, usable_cpus
+from chainflow.backends.llama.shelf import Shelf
 from chainflow.errors import ModelError
 from chainflow.log import debug
 from chainflow.model import Backend, Reply, Request
@@ -18,13 +19,19 @@ LARGEST_CONTEXT = 1 << 24
 class LlamaBackend(Backend):
     """Batches all the requests that it is given. Making one blocks while the model loads.
 
-    `context` is the size of the cache in tokens, which also bounds each request.
+    `context` is the size of the cache in tokens, which also bounds each request. `shelf` is a
+    folder in which to keep what was computed for the requests' stems.
     """
 
     continues = True
 
     def __init__(
-        self, path: Path, *, threads: int | None = None, context: int | None = None
+        self,
+        path: Path,
+        *,
+        threads: int | None = None,
+        context: int | None = None,
+        shelf: Path | None = None,
     ) -> None:
         if threads is not None and not 1 <= threads <= MOST_THREADS:
             raise ModelError(f"threads must be from 1 to {MOST_THREADS}, not {threads}")
@@ -35,7 +42,8 @@ class LlamaBackend(Backend):
         model = Model(path)
         try:
             self.limits = choose_limits(model.footprint(), free_bytes, context)
-            self._engine = Engine(model, self.limits, self.threads)
+            kept = Shelf(shelf, path) if shelf else None
+            self._engine = Engine(model, self.limits, self.threads, kept)
         except BaseException:
             model.close()
             raise

@@ -10,6 +10,7 @@ from weakref import WeakSet
 
 import numpy as np
 
+from chainflow.backends.llama.cache import Match, Tokens
 from chainflow.backends.llama.draws import Draws
 from chainflow.backends.llama.generation import Generation
 from chainflow.backends.llama.grammar import Grammars
@@ -17,7 +18,8 @@ from chainflow.backends.llama.native import Context, Model
 from chainflow.backends.llama.prompts import Tokenizer
 from chainflow.backends.llama.resources import CELL_STEP, Limits
 from chainflow.backends.llama.sampling import Floats
-from chainflow.backends.llama.scheduler import Job, Run, Scheduler
+from chainflow.backends.llama.scheduler import Job, Scheduler
+from chainflow.backends.llama.shelf import WORTH_KEEPING, Shelf
 from chainflow.errors import ModelError
 from chainflow.log import debug
 from chainflow.model import Reply, Request
@@ -48,7 +50,7 @@ class Call:
 class Engine:
     """It takes over the model, and frees it when it stops."""
 
-    def __init__(self, model: Model, limits: Limits, threads: int) -> None:
+    def __init__(self, model: Model, limits: Limits, threads: int, shelf: Shelf | None) -> None:
         self._model, self._limits = model, limits
         self._tokenizer = Tokenizer(model.vocabulary, model.chat_template, limits.context)
         self._grammars = Grammars(self._tokenizer)
@@ -56,6 +58,10 @@ class Engine:
         self._context = Context(model, limits, threads)
         self._scheduler = Scheduler(self._context, limits)
         self._running: dict[Job, tuple[Call, Generation]] = {}
+        self._shelf = shelf if self._context.rewinds else None
+        self._stems: set[bytes] = set()
+        """Those that the shelf was asked for."""
+        self._to_shelve: dict[Job, Tokens] = {}
         self._changed = threading.Condition()
         self._inbox: list[Call] = []
         self._stopped_because = ""
@@ -124,6 +130,30 @@ class Engine:
         else:
             self._running[generation.job] = call, generation
             self._scheduler.submit(generation.job, call.request.since)
+            if self._shelf:
+                self._unshelve(self._shelf, generation.job, self._tokenizer.stem(call.request))
+
+    def _unshelve(self, shelf: Shelf, job: Job, stem: Tokens) -> None:
+        """Put a new stem in the cache if the shelf has it, or else shelve it after this job."""
+        if len(stem) < WORTH_KEEPING or stem.tobytes() in self._stems:
+            return
+        self._stems.add(stem.tobytes())
+        cache, state = self._scheduler.cache, shelf.take(stem)
+        if state is None:
+            self._to_shelve[job] = stem
+        elif cache.match(stem).reusable < len(stem) / 2 and self._scheduler.make_room(len(stem)):
+            self._grow_by(len(stem))
+            slot = cache.reuse(Match())
+            if self._context.restore(slot.sequence, state):
+                cache.extend(slot, stem)
+            cache.release(slot)
+
+    def _shelve(self, shelf: Shelf, stem: Tokens) -> None:
+        cache = self._scheduler.cache
+        if (match := cache.match(stem)).reusable == len(stem):
+            slot = cache.reuse(match)
+            shelf.put(stem, self._context.export(slot.sequence))
+            cache.release(slot)
 
     def _step(self) -> None:
         for job in list(self._running):
@@ -135,7 +165,7 @@ class Engine:
         for job, (call, _) in self._running.items():
             if call.queued_seconds is None and job.reused is not None:
                 call.queued_seconds = now - call.arrived
-        self._grow_for(runs)
+        self._grow_by(sum(len(run.tokens) for run in runs))
         rows = self._context.decode(runs)
         self._scheduler.commit(runs)
         for run, logits in zip([run for run in runs if run.jobs], rows, strict=True):
@@ -144,10 +174,12 @@ class Engine:
             for job in run.jobs:
                 self._advance(job, logits)
 
-    def _grow_for(self, runs: list[Run]) -> None:
-        needed = self._scheduler.cache.used + sum(len(run.tokens) for run in runs)
+    def _grow_by(self, cells: int) -> None:
+        needed = self._scheduler.cache.used + cells
         if needed > self._context.cells:
-            wanted = max(2 * self._context.cells, CELL_STEP, self._scheduler.expected_cells())
+            wanted = max(
+                needed, 2 * self._context.cells, CELL_STEP, self._scheduler.expected_cells()
+            )
             self._context.grow(min(wanted, self._scheduler.capacity))
             debug("cache grown", cells=self._context.cells)
 
@@ -174,6 +206,8 @@ class Engine:
     def _retire(self, job: Job) -> None:
         self._scheduler.remove(job)
         del self._running[job]
+        if self._shelf and job in self._to_shelve:
+            self._shelve(self._shelf, self._to_shelve.pop(job))
 
 
 _ENGINES: WeakSet[Engine] = WeakSet()

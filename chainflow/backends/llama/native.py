@@ -24,14 +24,14 @@ if TYPE_CHECKING:
     from llguidance import LLTokenizer
 
 
-def _load_library() -> Any:
+def _load_library() -> tuple[Any, str]:
     """The bindings, untyped: their annotations describe C types, not what ctypes accepts."""
     with brief_spinning():
-        from llama_cpp import llama_cpp
-    return llama_cpp
+        from llama_cpp import __version__, llama_cpp
+    return llama_cpp, __version__
 
 
-lib = _load_library()
+lib, VERSION = _load_library()
 
 Logits = NDArray[np.float32]
 
@@ -249,6 +249,20 @@ class Context:
         self._open(cells)
         if not lib.llama_state_set_data(self._pointer, state, size):
             raise _failure(f"cannot grow the cache to {cells:,} tokens")
+
+    def export(self, sequence: int) -> memoryview:
+        """The state of a sequence. Empty if llama.cpp cannot give it."""
+        state = (ctypes.c_uint8 * lib.llama_state_seq_get_size(self._pointer, sequence))()
+        size = lib.llama_state_seq_get_data(self._pointer, state, len(state), sequence)
+        return memoryview(state)[:size]
+
+    def restore(self, sequence: int, state: bytes) -> bool:
+        """Fill an empty sequence from `export`. If llama.cpp refuses, it stays empty."""
+        source = ctypes.cast(ctypes.c_char_p(state), ctypes.POINTER(ctypes.c_uint8))
+        if lib.llama_state_seq_set_data(self._pointer, source, len(state), sequence):
+            return True
+        self.truncate(sequence, 0)
+        return False
 
     def copy(self, source: int, target: int, length: int) -> None:
         lib.llama_memory_seq_cp(self._memory, source, target, 0, length)

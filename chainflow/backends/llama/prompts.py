@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 
-from chainflow.backends.llama.cache import Tokens
+from chainflow.backends.llama.cache import Tokens, common_length
 from chainflow.backends.llama.chat import ChatTemplate
 from chainflow.backends.llama.native import Vocabulary
 from chainflow.backends.text import THINK_CLOSE, THINK_OPEN
@@ -80,6 +80,15 @@ class Tokenizer:
         return self._built(
             request.prompt, request.control_spans, request.reply_start, request.settings.thinking
         )
+
+    def stem(self, request: Request) -> Tokens:
+        """The tokens that the prompt shares with its stem."""
+        stem, tokens = request.stem, self.prompt(request).tokens
+        try:
+            fixed = self._built(stem, ((0, len(stem)),), "", request.settings.thinking).tokens
+        except RequestError:  # it is empty, or the chat template rejects it
+            return tokens[:0]
+        return tokens[: common_length(tokens[:-1], fixed)]
 
     def _build(
         self, asked: str | tuple[Message, ...], spans: Spans, reply_start: str, thinking: bool

@@ -132,6 +132,11 @@ class Scheduler:
             for job in youngest.jobs:
                 self._wait(job)
 
+    def make_room(self, cells: int) -> bool:
+        """For a sequence that comes from outside. False if the running jobs leave too little."""
+        self._allow_for(cells)
+        return self.cache.shrink_to(self.capacity - cells)
+
     def expected_cells(self) -> int:
         """How full the cache is likely to be by the time the running jobs end."""
         return min(self.capacity, self.cache.used + self._promised())

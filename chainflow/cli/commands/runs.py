@@ -25,7 +25,7 @@ def command(
     as_json: bool, keep: int | None, days: float | None, unfinished: bool, names: tuple[str, ...]
 ) -> None:
     """List the runs under .chainflow/, the latest first, or remove some."""
-    from chainflow.trace.housekeeping import old_runs, remove_run
+    from chainflow.trace.housekeeping import clear_shelf, old_runs, remove_run
     from chainflow.trace.store import ROOT
 
     folders = [_named(ROOT, name) for name in names]
@@ -39,7 +39,9 @@ def command(
     for folder in dict.fromkeys(folders):
         remove_run(folder)
         say(f"removed {folder}")
-    if not folders:
+    if folders:
+        clear_shelf(ROOT)
+    else:
         say("there is no such run to remove")
 
 
