@@ -109,6 +109,10 @@ class Replay:
                 pending[result.row] = result
                 yield result.row, recorded_inputs(result)
 
+        def events(index: int) -> list[Event]:
+            earlier = [event for record in self._records[:-1] for event in record.events(index)]
+            return earlier + pending[index].trace
+
         async def work(run: Run, index: int, inputs: Inputs) -> Result:
             if self._is_unchanged:
                 return await replay_exactly(run, pending[index], inputs)
@@ -117,7 +121,7 @@ class Replay:
         with session.new_run(
             self._plan,
             header.seed,
-            Past(self._events, may_call_models=not self._offline),
+            Past(events, may_call_models=not self._offline),
             model=header.model,
             model_replaces_all=header.model_replaces_all,
             replay_of=str(self._records[0].folder.absolute()),
@@ -138,9 +142,6 @@ class Replay:
         if header.path:
             self.notes.append(f"{header.path} is gone, so the run's own copy of it is used")
         return recorded_plan(header)
-
-    def _events(self, row: int) -> list[Event]:
-        return [event for record in self._records for event in record.events(row)]
 
     def _was_text(self, step: str) -> bool:
         values = (_values(result).get(step) for result in self._records[0].results())
