@@ -7,6 +7,7 @@ behind the other server is not run again.
 """
 
 import argparse
+import compileall
 import json
 import shlex
 import subprocess
@@ -15,7 +16,10 @@ from pathlib import Path
 from statistics import geometric_mean, median
 
 from jobs import JOBS
+from measure import AGAIN
 
+import chainflow
+import chainflow_validators
 from chainflow.backends.files import fetch
 from chainflow.backends.llama.resources import usable_cpus
 
@@ -43,7 +47,8 @@ def parse_arguments() -> argparse.Namespace:
 def contenders(arguments: argparse.Namespace, job: int) -> dict[str, list[dict]]:
     """Each contender's set-ups."""
     samples = JOBS[job].samples
-    setups = {"chainflow": [{}], **({FULL_VOTE: [{}]} if samples > 1 else {}), "Llama loop": [{}]}
+    ours = ["chainflow", *[FULL_VOTE] * (samples > 1), *[AGAIN] * (job == 6)]
+    setups = {name: [{}] for name in (*ours, "Llama loop")}
     counts = [1] if job == 6 else arguments.slots
     if program := arguments.llama_server:
         uncached = [*program, "--kv-unified", "--cache-ram", "0"]
@@ -96,8 +101,8 @@ def describe(name: str, runs: list[dict], ours: float) -> str:
         line += f" {middle('right'):3.0f}/{first['rows']} right"
     if "slots" in first:
         line += f", {first['slots']} slots, {len(runs)} runs"
-    if "decode_seconds" in first:
-        outside = median(1 - run["decode_seconds"] / run["seconds"] for run in runs)
+    if "llama_seconds" in first:
+        outside = median(1 - run["llama_seconds"] / run["seconds"] for run in runs)
         pace = median(run["decoded_rows"] / run["seconds"] / run["prefill_rate"] for run in runs)
         line += f", {outside:.1%} outside llama.cpp, {pace:.0%} of the prefill rate"
     return line
@@ -105,6 +110,8 @@ def describe(name: str, runs: list[dict], ours: float) -> str:
 
 def main() -> None:
     arguments = parse_arguments()
+    for package in (chainflow, chainflow_validators):  # as pip does, but not for a checkout
+        compileall.compile_dir(package.__path__[0], quiet=1)
     ratios: dict[str, list[float]] = {}
     for job in arguments.jobs:
         runs = race(arguments, job)

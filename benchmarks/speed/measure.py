@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from peers import ExampleServer, LlamaLoop, LlamaServer, Server, common_fields
 import chainflow
 from chainflow.testing import Script
 
+AGAIN = "chainflow, next call"
 WARM_UP = {"steps": {"warm": {"complete": "Warming up, and nothing more. " * 55, "max_tokens": 1}}}
 LOOP_SCRIPT = """
 import json, sys, llama_cpp
@@ -33,19 +35,23 @@ def start_server(task: dict) -> Server:
 
 
 def watch_decoding() -> dict:
-    """Count the time and the rows that go to llama.cpp."""
-    from chainflow.backends.llama.native import lib
+    """Count the rows that go to llama.cpp, and its time on them and on growing its cache."""
+    from chainflow.backends.llama.native import Context, lib
 
-    decode, totals = lib.llama_decode, {"decode_seconds": 0.0, "decoded_rows": 0}
+    totals = {"llama_seconds": 0.0, "decoded_rows": 0}
 
-    def timed(context: object, batch: object) -> int:
-        started = time.perf_counter()
-        code = decode(context, batch)
-        totals["decode_seconds"] += time.perf_counter() - started
-        totals["decoded_rows"] += batch.n_tokens
-        return code
+    def timed(work: Callable, rows: Callable[[object], int]) -> Callable:
+        def call(context: object, given: object) -> object:
+            started = time.perf_counter()
+            outcome = work(context, given)
+            totals["llama_seconds"] += time.perf_counter() - started
+            totals["decoded_rows"] += rows(given)
+            return outcome
 
-    lib.llama_decode = timed
+        return call
+
+    lib.llama_decode = timed(lib.llama_decode, lambda batch: batch.n_tokens)
+    Context.grow = timed(Context.grow, lambda cells: 0)
     return totals
 
 
@@ -61,7 +67,7 @@ def over_rows(task: dict, job: Job) -> dict:
     rows = job.data(task["share"])
     with chainflow.Session(model, threads=task["threads"]) as session, closing(server or session):
         session.run(WARM_UP)
-        prefill_rate = totals and totals["decoded_rows"] / totals["decode_seconds"]
+        prefill_rate = totals and totals["decoded_rows"] / totals["llama_seconds"]
         totals.update(dict.fromkeys(totals, 0))
         if server:
             server.samples = job.samples
@@ -90,20 +96,16 @@ def cold_start(task: dict, job: Job) -> dict:
     fields, model, threads = common_fields(requests[0]), task["model"], str(task["threads"])
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "job.yaml").write_text(json.dumps(pipeline))
-        run = [
-            "run",
-            "job.yaml",
-            "-i",
-            f"text={row['text']}",
-            "--model",
-            model,
-            "--threads",
-            threads,
-        ]
+        run = [sys.executable, "-m", "chainflow", "run", "job.yaml", "--model", model]
+        run += ["--threads", threads, "-i"]
+        ours = [*run, f"text={row['text']}"]
         commands = {
-            "chainflow": [sys.executable, "-m", "chainflow", *run],
+            "chainflow": ours,
+            AGAIN: ours,
             "Llama loop": [sys.executable, "-c", LOOP_SCRIPT, model, threads, json.dumps(fields)],
         }
+        if task["contender"] == AGAIN:
+            subprocess.run([*run, "text=What is 2 + 3?"], cwd=folder, capture_output=True)
         started = time.perf_counter()
         if command := commands.get(task["contender"]):
             subprocess.run(command, cwd=folder, check=True, capture_output=True)
