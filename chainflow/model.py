@@ -109,7 +109,7 @@ class Request:
     reply_start: str = ""
     """Plain text that the reply already begins with. `Reply.text` holds only what follows it."""
     stem: str | tuple[Message, ...] = ""
-    """A prompt that starts like this one, and is made of the author's words alone."""
+    """The start of the prompt that is the same for every row. Its last turn may be cut short."""
     address: Address = Address(0, "")
     turn: int = 0
     """How many requests this step made earlier in this row."""

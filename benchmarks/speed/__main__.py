@@ -38,7 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--model", default="starter")
     parser.add_argument("--jobs", type=numbers, default=list(JOBS))
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--slots", type=numbers, default=[8, 16, 32], help="for llama-server")
+    parser.add_argument("--slots", type=numbers, default=[4, 8, 16, 32], help="for llama-server")
     parser.add_argument("--share", type=float, default=1.0, help="of each job's rows")
     parser.add_argument("--threads", type=int, default=usable_cpus())
     return parser.parse_args()

@@ -35,7 +35,7 @@ async def call_model(
         settings=replace(settings, max_tokens=allowed),
         address=address,
         turn=row.turns[address.step],
-        run=run.began,
+        run=run.identity,
         # Old rows go first, so results come steadily, but a long list must not hold up the rest.
         since=row.began if address.item is None and not address.within else time.perf_counter(),
     )

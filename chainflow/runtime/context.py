@@ -55,6 +55,7 @@ class Run:
     began: float = field(default_factory=time.perf_counter)
     rows: int | None = None
     """How many rows the run came to, where its record may hold more."""
+    identity: object = field(default_factory=object)
 
     @property
     def seed(self) -> int:

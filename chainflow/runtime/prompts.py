@@ -45,7 +45,8 @@ def build_request(
         stem = examples + step.complete.head
         stop += (_next_example(step.complete.head, shots),) if shots else ()
     else:
-        prompt, stem = _chat(node, scope, shots, last_text, note)
+        prompt = _chat(node, scope, shots, last_text, note)
+        stem = _chat_stem(node, prompt, shots)
     settings = Settings(
         temperature=_temperature(node, correction),
         top_p=step.top_p,
@@ -97,21 +98,25 @@ def _worked_steps(shot: Shot) -> tuple[int, int]:
 
 def _chat(
     node: Node, scope: Mapping[str, Any], shots: Sequence[Shot], last_text: str, note: str
-) -> tuple[tuple[Message, ...], tuple[Message, ...]]:
-    """The turns, and their stem."""
+) -> tuple[Message, ...]:
     step = node.step
     assert step.prompt is not None
     messages = [Message("system", step.system.render(scope))] if step.system else []
     for shot in shots:
         messages += Message("user", shot.prompt), Message("assistant", shot.reply)
-    if step.system and step.system.names - {"format"}:
-        stem: tuple[Message, ...] = Message("system", step.system.head), Message("user", "")
-    else:
-        stem = *messages, Message("user", step.prompt.head)
     messages.append(Message("user", step.prompt.render(scope)))
     if note:
         messages += Message("assistant", last_text), Message("user", note)
-    return tuple(messages), stem
+    return tuple(messages)
+
+
+def _chat_stem(node: Node, chat: tuple[Message, ...], shots: Sequence[Shot]) -> tuple[Message, ...]:
+    """The chat up to where a row's values could first appear. It may be kept on disk."""
+    system, prompt = node.step.system, node.step.prompt
+    assert prompt is not None
+    if system and system.names - (node.reads.locals & {"format"}):
+        return (Message("system", system.head),)
+    return (*chat[: bool(system) + 2 * len(shots)], Message("user", prompt.head))
 
 
 def _raw_prompt(

@@ -159,3 +159,10 @@ def test_the_process_exits_quietly_in_the_middle_of_a_reply(tiny_file):
     command = [sys.executable, "-c", EXIT_WHILE_BUSY, tiny_file()]
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+def test_the_stems_of_many_steps_stay_cached_from_row_to_row(tiny, ask):
+    stems = [letter * 900 for letter in "abcdef"]
+    for row in "xy":
+        replies = [ask(tiny, Request(s + row, Settings(max_tokens=1), stem=s)) for s in stems]
+    assert all(reply.reused_tokens >= 900 for reply in replies)

@@ -57,6 +57,27 @@ def test_each_request_gets_the_reply_that_it_would_get_alone(write, places, monk
     assert sum(r.forward_passes for r in together) < sum(r.forward_passes for r in alone) * 0.7
 
 
+def test_a_blank_after_thinking_is_not_taken_for_one_that_the_grammar_began_with(tokenizer_for):
+    tokenizer = tokenizer_for()
+    grammars, shared = Grammars(tokenizer), Draws()
+    tokens = {tokenizer.vocabulary.piece(n): n for n in range(tokenizer.vocabulary.size)}
+    closes, answers = np.full((2, tokenizer.vocabulary.size), -np.inf, np.float32)
+    closes[tokens[b"</think>"]] = answers[[tokens[b" "], tokens[b"x"], tokens[b"y"]]] = 0
+
+    def write(seed, run):
+        settings = Settings(1, thinking=True, seed=seed)
+        request = Request("q", settings, Constraint(" ?[yz]"), reply_start="<think>", run=run)
+        generation = Generation(request, tokenizer, grammars, shared, context=100)
+        generation.advance(closes)
+        while not generation.finish:
+            generation.advance(answers)
+        return generation.reply(0).text.removeprefix("</think>")
+
+    alone = [write(seed, None) for seed in range(200)]
+    assert set(alone) == {"y", " y", "  y"}
+    assert [write(seed, 1) for seed in range(200)] == alone
+
+
 def test_a_repeated_greedy_request_needs_no_pass_but_another_run_shares_nothing(tiny, ask):
     pieces = []
     request = Request("abc", Settings(max_tokens=9), run=1)

@@ -77,6 +77,14 @@ def test_bursts_share_prefixes_through_a_growing_cache(kind, tiny_file, load, as
     assert sum(r.reused_tokens for r in replies) > sum(r.prompt_tokens for r in replies) / 2
 
 
+def test_growing_the_cache_does_not_change_how_positions_are_encoded(tiny_file, load, ask, drawn):
+    backend = load(path := tiny_file(long_rope_from=1500))
+    requests = workload(120)
+    ask(backend, requests[:4])
+    ask(backend, requests[4:])
+    assert largest_error(path, drawn) < TOLERANCE
+
+
 @every_kind
 def test_a_cache_that_is_too_small_only_makes_requests_wait(kind, tiny_file, load, ask, drawn):
     backend = load(path := tiny_file(kind), context=512)

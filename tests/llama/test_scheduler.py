@@ -64,6 +64,12 @@ class Driver:
         self.scheduler.remove(job)
         del self.replies[job]
 
+    def leap(self, job, runs):
+        """Take some of a job's reply with no pass, as when earlier draws tell it."""
+        for _ in self.replies[job][:runs]:
+            job.tokens.extend(self.replies[job].pop(0))
+        self.scheduler.reseat(job)
+
     def step(self):
         runs = self.scheduler.plan()
         assert bool(runs) == bool(self.replies)
@@ -124,6 +130,8 @@ def test_every_job_ends_and_reads_only_its_own_tokens(kind, seats, spare_slots, 
         jobs.append(driver.submit(prompt, reply[: random.randint(0, 14)]))
         for _ in range(random.choice([0, 0, 0, 1, 9])):
             driver.step()
+        if driver.replies and random.random() < 0.4:
+            driver.leap(random.choice(list(driver.replies)), random.randint(1, 10))
         if driver.replies and random.random() < 0.15:
             jobs.remove(cancelled := random.choice(list(driver.replies)))
             driver.remove(cancelled)
@@ -213,3 +221,23 @@ def test_the_cache_makes_room_for_one_very_long_prompt():
     driver.submit(words(0, 29_000))
     driver.drain()
     assert driver.computed == 29_000
+
+
+@pytest.mark.parametrize(("length", "capacity"), [(20, 4096), (900, 12_288)])
+def test_the_cache_grows_only_if_it_keeps_the_batches_thin(length, capacity):
+    driver = Driver(limits=Limits(context=30_000, cells=40_000, slots=96, seats=64))
+    for n in range(100):
+        driver.submit(words(1000 * n, length), singly(words(0, 40)))
+    driver.drain()
+    assert driver.scheduler.capacity == capacity
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_votes_later_samples_do_not_compute_its_prompt_each_time(kind):
+    driver = Driver(kind)
+    for parting in range(12, 0, -1):
+        job = driver.submit(words(0, 500), singly([*words(7, parting), 100 + parting, 9]))
+        if parting < 12:
+            driver.leap(job, parting)
+        driver.drain()
+    assert driver.computed < 3 * 500

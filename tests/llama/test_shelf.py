@@ -1,11 +1,12 @@
 """A second process starts from what the first computed for the fixed start of a prompt."""
 
 import os
+from contextlib import closing
 
 import pytest
 
 import chainflow
-from chainflow.backends.llama import shelf
+from chainflow.backends.llama import shelf, stems
 from chainflow.model import Request, Settings
 
 STEM = "Here are the rules, which never change. " * 8
@@ -26,8 +27,8 @@ def anew(load, ask, model, folder):
     """Asks a freshly loaded model."""
 
     def anew(data, stem=STEM, path=model, **options):
-        backend = load(path, shelf=folder, **options)
-        return ask(backend, Request(stem + data, Settings(max_tokens=12), stem=stem))
+        with closing(load(path, shelf=folder, **options)) as backend:
+            return ask(backend, Request(stem + data, Settings(max_tokens=12), stem=stem))
 
     return anew
 
@@ -39,7 +40,7 @@ def kept(folder):
 def test_the_stem_is_reused_and_the_data_is_not(anew, folder):
     first, second = anew("secret " * 20), anew("secret " * 20)
     assert (first.reused_tokens, second.text) == (0, first.text)
-    assert second.reused_tokens == anew("other").reused_tokens >= shelf.WORTH_KEEPING
+    assert second.reused_tokens == anew("other").reused_tokens >= stems.WORTH_SHELVING
     assert len(kept(folder)) == 1
     assert folder.stat().st_mode & 0o077 == 0
 
@@ -67,6 +68,7 @@ def test_a_state_that_llama_cpp_refuses_is_not_used(anew, folder):
     file.write_bytes(shelf._checksum(half) + half)
     second = anew("x")
     assert (second.reused_tokens, second.text) == (0, first.text)
+    assert anew("x").reused_tokens
 
 
 def test_another_model_at_the_same_path_shares_nothing(anew, model, tiny_file):
@@ -106,6 +108,7 @@ def test_the_files_used_longest_ago_make_way(anew, folder, monkeypatch):
         ({"prompt": "{{ text }}", "examples": [{"text": STEM, "reply": "a"}]}, True),
         ({"prompt": "{{ text }}" + STEM}, False),
         ({"prompt": STEM, "system": "Mind this: {{ text }}"}, False),
+        ({"prompt": "Go on.", "system": STEM + "{{ text }}"}, True),
     ],
 )
 def test_a_session_that_saves_runs_keeps_the_authors_part_alone(model, tmp_path, step, is_kept):
@@ -116,3 +119,19 @@ def test_a_session_that_saves_runs_keeps_the_authors_part_alone(model, tmp_path,
             usage = session.run(pipeline, {"text": data}).usage
     assert bool(usage.reused_tokens) == is_kept
     assert usage.prompt_tokens - usage.reused_tokens >= len(data) - 1
+
+
+def test_an_input_that_is_called_format_is_data_too(model, tmp_path):
+    step = {"system": "{{ format }}", "prompt": "Go on.", "max_tokens": 1}
+    with chainflow.Session(model, trace_dir=tmp_path / "runs", threads=1) as session:
+        assert session.run(
+            {"inputs": {"format": "text"}, "steps": {"a": step}}, {"format": STEM}
+        ).ok
+    assert not list(tmp_path.rglob("*.state"))
+
+
+def test_rows_that_merge_with_the_stem_in_different_ways_share_one_file(anew, starter, folder):
+    stem = "Here are the rules, which never change. " * 16 + "Text: "
+    replies = [anew(data, stem, starter) for data in ("hello", "42", "\nx")]
+    assert [bool(reply.reused_tokens) for reply in replies] == [False, True, True]
+    assert len(kept(folder)) == 1

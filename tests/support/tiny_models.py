@@ -17,7 +17,15 @@ TEMPLATE = (
 
 
 def write_model(
-    path, kind="plain", *, template=TEMPLATE, context=4096, causal=True, scale=1.0, byte_tokens=256
+    path,
+    kind="plain",
+    *,
+    template=TEMPLATE,
+    context=4096,
+    causal=True,
+    scale=1.0,
+    byte_tokens=256,
+    long_rope_from=None,
 ):
     """A model with a SentencePiece vocabulary of bytes. `scale` multiplies its logits."""
     writer = gguf.GGUFWriter(path, ARCHITECTURES[kind])
@@ -25,6 +33,12 @@ def write_model(
     _add_settings(writer, kind, context)
     writer.add_causal_attention(causal)
     random = np.random.default_rng(0)
+    if long_rope_from:
+        writer.add_rope_scaling_type(gguf.RopeScalingType.LONGROPE)
+        writer.add_rope_scaling_orig_ctx_len(long_rope_from)
+        for name, factor in (("short", 1), ("long", 8)):
+            factors = np.full(WIDTH // HEADS // 2, factor, np.float32)
+            writer.add_tensor(f"rope_factors_{name}.weight", factors)
 
     def add(name, *shape, gain=1.0):
         values = random.normal(size=shape) * gain / shape[-1] ** 0.5

@@ -7,7 +7,6 @@ from pathlib import Path
 from chainflow.backends.llama.engine import Call, Engine
 from chainflow.backends.llama.native import Model
 from chainflow.backends.llama.resources import choose_limits, free_memory, usable_cpus
-from chainflow.backends.llama.shelf import Shelf
 from chainflow.errors import ModelError
 from chainflow.log import debug
 from chainflow.model import Backend, Reply, Request
@@ -19,7 +18,7 @@ LARGEST_CONTEXT = 1 << 24
 class LlamaBackend(Backend):
     """Batches all the requests that it is given. Making one blocks while the model loads.
 
-    `context` is the size of the cache in tokens, which also bounds each request. `shelf` is a
+    `context` is the most tokens in the cache, which also bounds each request. `shelf` is a
     folder in which to keep what was computed for the requests' stems.
     """
 
@@ -42,8 +41,7 @@ class LlamaBackend(Backend):
         model = Model(path)
         try:
             self.limits = choose_limits(model.footprint(), free_bytes, context)
-            kept = Shelf(shelf, path) if shelf else None
-            self._engine = Engine(model, self.limits, self.threads, kept)
+            self._engine = Engine(model, self.limits, self.threads, shelf)
         except BaseException:
             model.close()
             raise

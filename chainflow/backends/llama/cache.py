@@ -4,6 +4,7 @@ llama.cpp does not say how full its cache is, so every change to it is made thro
 """
 
 from array import array
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
@@ -115,6 +116,14 @@ class PrefixCache:
         for cell in slot.cells:
             cell.holders += 1
         return slot
+
+    def adopt(self, tokens: Tokens, fill: Callable[[int], bool]) -> bool:
+        """Keep tokens that were computed elsewhere, if `fill` can put them in an empty sequence."""
+        slot = self._new_slot(spare=None)
+        if is_filled := fill(slot.sequence):
+            self.extend(slot, tokens)
+        self.release(slot)
+        return is_filled
 
     def extend(self, slot: Slot, tokens: Tokens) -> None:
         """Record that the model has computed these tokens."""

@@ -4,22 +4,23 @@ import asyncio
 import atexit
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from weakref import WeakSet
 
 import numpy as np
 
-from chainflow.backends.llama.cache import Match, Tokens
 from chainflow.backends.llama.draws import Draws
 from chainflow.backends.llama.generation import Generation
 from chainflow.backends.llama.grammar import Grammars
 from chainflow.backends.llama.native import Context, Model
 from chainflow.backends.llama.prompts import Tokenizer
-from chainflow.backends.llama.resources import CELL_STEP, Limits
-from chainflow.backends.llama.sampling import Floats
+from chainflow.backends.llama.resources import Limits
 from chainflow.backends.llama.scheduler import Job, Scheduler
-from chainflow.backends.llama.shelf import WORTH_KEEPING, Shelf
+from chainflow.backends.llama.shelf import Shelf
+from chainflow.backends.llama.stems import Stems
 from chainflow.errors import ModelError
 from chainflow.log import debug
 from chainflow.model import Reply, Request
@@ -38,6 +39,12 @@ class Call:
     def abandoned(self) -> bool:
         return self.outcome.cancelled() or self.outcome.get_loop().is_closed()
 
+    def end_wait(self) -> float:
+        """The seconds from its arrival to the first time that this was asked."""
+        if self.queued_seconds is None:
+            self.queued_seconds = time.perf_counter() - self.arrived
+        return self.queued_seconds
+
     def answer(self, outcome: Reply | BaseException) -> None:
         def deliver() -> None:
             if not self.outcome.done():
@@ -50,7 +57,7 @@ class Call:
 class Engine:
     """It takes over the model, and frees it when it stops."""
 
-    def __init__(self, model: Model, limits: Limits, threads: int, shelf: Shelf | None) -> None:
+    def __init__(self, model: Model, limits: Limits, threads: int, shelf: Path | None) -> None:
         self._model, self._limits = model, limits
         self._tokenizer = Tokenizer(model.vocabulary, model.chat_template, limits.context)
         self._grammars = Grammars(self._tokenizer)
@@ -58,10 +65,9 @@ class Engine:
         self._context = Context(model, limits, threads)
         self._scheduler = Scheduler(self._context, limits)
         self._running: dict[Job, tuple[Call, Generation]] = {}
-        self._shelf = shelf if self._context.rewinds else None
-        self._stems: set[bytes] = set()
-        """Those that the shelf was asked for."""
-        self._to_shelve: dict[Job, Tokens] = {}
+        identity = f"{model.stamp} {self._context.cells}"  # see `Model.first_cells`
+        kept = Shelf(shelf, identity) if shelf else None
+        self._stems = Stems(self._context, self._scheduler, self._grow_by, kept)
         self._changed = threading.Condition()
         self._inbox: list[Call] = []
         self._stopped_because = ""
@@ -130,84 +136,60 @@ class Engine:
         else:
             self._running[generation.job] = call, generation
             self._scheduler.submit(generation.job, call.request.since)
-            if self._shelf:
-                self._unshelve(self._shelf, generation.job, self._tokenizer.stem(call.request))
-
-    def _unshelve(self, shelf: Shelf, job: Job, stem: Tokens) -> None:
-        """Put a new stem in the cache if the shelf has it, or else shelve it after this job."""
-        if len(stem) < WORTH_KEEPING or stem.tobytes() in self._stems:
-            return
-        self._stems.add(stem.tobytes())
-        cache, state = self._scheduler.cache, shelf.take(stem)
-        if state is None:
-            self._to_shelve[job] = stem
-        elif cache.match(stem).reusable < len(stem) / 2 and self._scheduler.make_room(len(stem)):
-            self._grow_by(len(stem))
-            slot = cache.reuse(Match())
-            if self._context.restore(slot.sequence, state):
-                cache.extend(slot, stem)
-            cache.release(slot)
-
-    def _shelve(self, shelf: Shelf, stem: Tokens) -> None:
-        cache = self._scheduler.cache
-        if (match := cache.match(stem)).reusable == len(stem):
-            slot = cache.reuse(match)
-            shelf.put(stem, self._context.export(slot.sequence))
-            cache.release(slot)
+            self._stems.arrived(generation.job, self._tokenizer.stem(call.request))
 
     def _step(self) -> None:
         for job in list(self._running):
-            self._advance(job, None)
+            self._catch_up(job)
         runs = self._scheduler.plan()
         if not runs:
             return
-        now = time.perf_counter()
         for job, (call, _) in self._running.items():
-            if call.queued_seconds is None and job.reused is not None:
-                call.queued_seconds = now - call.arrived
+            if job.reused is not None:
+                call.end_wait()
         self._grow_by(sum(len(run.tokens) for run in runs))
         rows = self._context.decode(runs)
         self._scheduler.commit(runs)
         for run, logits in zip([run for run in runs if run.jobs], rows, strict=True):
             if suppressed := self._model.vocabulary.suppressed:
                 logits[suppressed] = -np.inf
-            for job in run.jobs:
-                self._advance(job, logits)
+            for job in [job for job in run.jobs if not self._running[job][0].abandoned]:
+                with self._turn(job) as generation:
+                    generation.advance(logits)
 
     def _grow_by(self, cells: int) -> None:
         needed = self._scheduler.cache.used + cells
         if needed > self._context.cells:
-            wanted = max(
-                needed, 2 * self._context.cells, CELL_STEP, self._scheduler.expected_cells()
-            )
-            self._context.grow(min(wanted, self._scheduler.capacity))
+            wanted = max(needed, 2 * self._context.cells, self._scheduler.expected_cells())
+            self._context.grow(min(self._limits.cells_for(wanted), self._scheduler.capacity))
             debug("cache grown", cells=self._context.cells)
 
-    def _advance(self, job: Job, logits: Floats | None) -> None:
-        """Take a job one token on with its logits, or without them as far as earlier draws go."""
-        call, generation = self._running[job]
-        if call.abandoned:
+    def _catch_up(self, job: Job) -> None:
+        if self._running[job][0].abandoned:
             self._retire(job)
             return
-        try:
-            if logits is not None:
-                generation.advance(logits)
-            elif generation.catch_up():
-                self._scheduler.requeue(job)
-        except BaseException as error:  # whatever `on_text` raises belongs to its caller
-            self._retire(job)
-            call.answer(error)
-            return
-        if generation.finish:
-            reply = generation.reply(call.queued_seconds or 0.0)
-            self._retire(job)  # first, so that a caller who has its answer holds nothing
-            call.answer(reply)
+        with self._turn(job) as generation:
+            if generation.catch_up():
+                self._scheduler.reseat(job)
 
-    def _retire(self, job: Job) -> None:
-        self._scheduler.remove(job)
-        del self._running[job]
-        if self._shelf and job in self._to_shelve:
-            self._shelve(self._shelf, self._to_shelve.pop(job))
+    @contextmanager
+    def _turn(self, job: Job) -> Iterator[Generation]:
+        """Around work on a reply: its call is answered if the reply ends or breaks."""
+        call, generation = self._running[job]
+        try:
+            yield generation
+        except BaseException as error:  # whatever `on_text` raises belongs to its caller
+            self._retire(job, error)
+        else:
+            if generation.finish:
+                self._retire(job, generation.reply(call.end_wait()))
+
+    def _retire(self, job: Job, outcome: Reply | BaseException | None = None) -> None:
+        self._scheduler.remove(job)  # first, so that a caller who has its answer holds nothing
+        call, _ = self._running.pop(job)
+        if outcome is not None:
+            call.answer(outcome)
+        self._stems.left(job)
 
 
 _ENGINES: WeakSet[Engine] = WeakSet()

@@ -1,24 +1,18 @@
 """One reply in the making: what to do with each row of logits, and when to end."""
 
 from contextlib import suppress
-from hashlib import blake2b
-from random import Random
 from typing import Literal
 
-from chainflow.backends.llama.draws import Draws
-from chainflow.backends.llama.grammar import Grammar, Grammars
+from chainflow.backends.llama.draws import Chance, Draws, NeedsLogitsError
+from chainflow.backends.llama.grammar import Grammars
 from chainflow.backends.llama.prompts import Tokenizer
-from chainflow.backends.llama.sampling import Floats, Sampler
+from chainflow.backends.llama.sampling import Floats
 from chainflow.backends.llama.scheduler import Job
 from chainflow.backends.text import THINK_OPEN, ReplyText
 from chainflow.errors import RequestError
 from chainflow.model import Reply, Request
 
 Finish = Literal["end", "stop", "length", "halted"]
-
-
-class _NeedsLogitsError(Exception):
-    """No earlier draw tells what the next token is."""
 
 
 class Generation:
@@ -31,8 +25,8 @@ class Generation:
         if settings.max_tokens < 1:
             raise RequestError(f"max_tokens must be 1 or more, not {settings.max_tokens}")
         self._request, self._tokenizer, self._context = request, tokenizer, context
-        self._sampler = Sampler(settings)
         self._prompt = tokenizer.prompt(request)
+        self._chance = Chance(request, self._prompt.tokens, draws)
         length = len(self._prompt.tokens)
         self.job = Job(self._prompt.tokens[:], length, min(length + settings.max_tokens, context))
         opening = THINK_OPEN if self._prompt.opens_thinking else ""
@@ -44,15 +38,6 @@ class Generation:
         self._unsure = b""
         """What has followed the last match, like the point in "42.", until it matches again."""
         self._drawn = self._forced = self._passes = 0
-        self._draws = Draws() if request.run is None else draws
-        self._odds = (request.run, settings.temperature, settings.top_p, settings.top_k)
-        """With the tokens so far, this decides the odds of the next one."""
-        rules = (request.constraint, length, request.reply_start, settings.thinking)
-        self._rules = blake2b(ascii(rules).encode()).digest()
-        """With the tokens so far, this decides what the grammar allows."""
-        self._path = blake2b(self._prompt.tokens, digest_size=16)
-        self._random = Random(settings.seed)
-        self._spins = self._spin()
         self.finish: Finish | None = None
         self._add_forced()
 
@@ -64,7 +49,7 @@ class Generation:
     def catch_up(self) -> bool:
         """Follow the draws of earlier replies for as long as they tell. False if they did not."""
         drawn = self._drawn
-        with suppress(_NeedsLogitsError):
+        with suppress(NeedsLogitsError):
             while not self.finish:
                 self._take(self._draw(None))
         return self._drawn > drawn
@@ -88,13 +73,9 @@ class Generation:
             fallback=fallback,
         )
 
-    def _spin(self) -> tuple[float, float]:
-        """Chance for one token: for a free draw, and for one among what the grammar allows."""
-        return self._random.random(), self._random.random()
-
     def _take(self, token: int | None) -> None:
         self._drawn += 1
-        self._spins = self._spin()
+        self._chance.spin()
         if token is None or token in self._tokenizer.vocabulary.endings:
             self._end("end")
         else:
@@ -103,28 +84,17 @@ class Generation:
 
     def _draw(self, logits: Floats | None) -> int | None:
         """The next token, or None if the model has left a text that already matched."""
-        token = self._sample(logits)
+        token = self._chance.draw(logits)
         if self._grammar is None or (self._in_preamble and self._continues_preamble(token)):
             return token
-        self._in_preamble = False
+        self._in_preamble = False  # if the draw must wait for logits, it comes to this again
         if self._matched or self._grammar.matches:
             return token if self._grammar.allows(token) else None
         # Masking only after a forbidden draw gives the same odds as masking first, and is cheaper.
         # That does not hold with top-k or top-p, which must rank the allowed tokens alone.
-        if not self._sampler.truncates and self._grammar.allows(token):
+        if not self._chance.sampler.truncates and self._grammar.allows(token):
             return token
-        return self._sample(logits, self._grammar)
-
-    def _sample(self, logits: Floats | None, grammar: Grammar | None = None) -> int:
-        place = (self._odds, self._path.digest(), self._rules if grammar else None)
-        spin = self._spins[1 if grammar else 0]
-        if (token := self._draws.recall(place, spin)) is not None:
-            return token
-        if logits is None:
-            raise _NeedsLogitsError
-        stretch = self._sampler.draw(grammar.mask(logits) if grammar else logits, spin)
-        self._draws.keep(place, stretch)
-        return stretch.token
+        return self._chance.draw(logits, self._grammar)
 
     def _continues_preamble(self, token: int) -> bool:
         """Whether the token opens the thinking, is part of it, or is the one blank after it."""
@@ -146,7 +116,7 @@ class Generation:
 
     def _add(self, token: int) -> None:
         self.job.tokens.append(token)
-        self._path.update(self.job.tokens[-1:])
+        self._chance.follow(self.job.tokens[-1:])
         self._unsure += self._tokenizer.piece(token)
         grammar = None if self._in_preamble else self._grammar
         if grammar:

@@ -5,7 +5,7 @@ llguidance is given no way to retrieve a schema, so a remote `$ref` is refused a
 
 import json
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
@@ -31,8 +31,14 @@ DEEPEST_REFERENCES = 1200
 class Grammar:
     """One reply's progress through its constraint."""
 
-    def __init__(self, matcher: "LLMatcher") -> None:
-        self._matcher = matcher
+    def __init__(self, compiled: "LLMatcher") -> None:
+        self._compiled, self._matcher = compiled, compiled.deep_copy()
+        self._consumed = 0
+
+    @property
+    def progress(self) -> Hashable:
+        """Two replies that have the same tokens and the same progress are allowed the same."""
+        return self._compiled, self._consumed
 
     @property
     def matches(self) -> bool:
@@ -60,6 +66,7 @@ class Grammar:
 
     def consume(self, token: int) -> None:
         self._matcher.consume_token(token)
+        self._consumed += 1
         self._check()
 
     def _check(self) -> None:
@@ -86,7 +93,7 @@ class Grammars:
         except (TypeError, ValueError, RecursionError) as error:
             matcher = self._compiled(None, "{}")[0] if constraint.pattern is None else None
             fallback = f"the constraint cannot be compiled: {error}"
-        return Grammar(matcher.deep_copy()) if matcher else None, fallback
+        return Grammar(matcher) if matcher else None, fallback
 
     def _compile(self, pattern: str | None, schema: str) -> tuple["LLMatcher | None", str]:
         from llguidance import LLMatcher

@@ -9,6 +9,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,7 +32,7 @@ def _load_library() -> tuple[Any, str]:
     return llama_cpp, __version__
 
 
-lib, VERSION = _load_library()
+lib, _VERSION = _load_library()
 
 Logits = NDArray[np.float32]
 
@@ -149,6 +150,13 @@ def _spells_any_text(vocabulary: int) -> bool:
     return any(lib.llama_vocab_get_attr(vocabulary, n) & lib.LLAMA_TOKEN_ATTR_BYTE for n in tokens)
 
 
+def _stamp(path: Path) -> str:
+    with suppress(OSError):  # loading it will say what is wrong
+        file = path.stat()
+        return ascii((_VERSION, path.resolve(), file.st_size, file.st_mtime_ns, file.st_ctime_ns))
+    return ""
+
+
 class Model:
     """The weights and metadata of a GGUF file that can generate text."""
 
@@ -158,6 +166,8 @@ class Model:
         _errors.pop(threading.get_ident(), None)
         parameters = lib.llama_model_default_params()
         parameters.n_gpu_layers = 0
+        self.stamp = _stamp(Path(path))
+        """Changes if the file or llama.cpp does."""
         self.pointer = lib.llama_model_load_from_file(os.fsencode(path), parameters)
         if not self.pointer:
             raise _failure(f"cannot load {path}")
@@ -192,6 +202,16 @@ class Model:
     def _number(self, name: str) -> int:
         return int(value) if (value := self._setting(name)).isdecimal() else 0
 
+    def first_cells(self) -> int:
+        """A LongRoPE model encodes positions another way once its cache passes a certain size.
+
+        A cache that grew past that size would hold keys that no longer fit, so it starts there.
+        """
+        threshold = self._number("rope.scaling.original_context_length")
+        may_switch = threshold < lib.llama_model_n_ctx_train(self.pointer)
+        is_yarn = self._setting("rope.scaling.type") == "yarn"
+        return max(FIRST_CELLS, threshold + 1) if may_switch and not is_yarn else FIRST_CELLS
+
     def footprint(self) -> Footprint:
         """What the model's cache costs. For a hybrid it errs high: every layer counts as both."""
         layers = lib.llama_model_n_layer(self.pointer)
@@ -220,7 +240,7 @@ class Context:
     def __init__(self, model: Model, limits: Limits, threads: int) -> None:
         self._model, self._limits, self._threads = model, limits, threads
         self.rewinds = not (model.stateful or model.window)
-        self._open(min(FIRST_CELLS, limits.cells))
+        self._open(min(model.first_cells(), limits.cells))
         self._batch = lib.llama_batch_init(limits.batch, 0, 1)
 
     def _open(self, cells: int) -> None:
@@ -250,11 +270,13 @@ class Context:
         if not lib.llama_state_set_data(self._pointer, state, size):
             raise _failure(f"cannot grow the cache to {cells:,} tokens")
 
-    def export(self, sequence: int) -> memoryview:
-        """The state of a sequence. Empty if llama.cpp cannot give it."""
-        state = (ctypes.c_uint8 * lib.llama_state_seq_get_size(self._pointer, sequence))()
+    def export(self, sequence: int, most_bytes: int) -> memoryview | None:
+        """The state of a sequence. None if it is too large, or llama.cpp cannot give it."""
+        if (size := lib.llama_state_seq_get_size(self._pointer, sequence)) > most_bytes:
+            return None
+        state = (ctypes.c_uint8 * size)()
         size = lib.llama_state_seq_get_data(self._pointer, state, len(state), sequence)
-        return memoryview(state)[:size]
+        return memoryview(state)[:size] if size else None
 
     def restore(self, sequence: int, state: bytes) -> bool:
         """Fill an empty sequence from `export`. If llama.cpp refuses, it stays empty."""

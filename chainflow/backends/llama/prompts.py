@@ -71,6 +71,7 @@ class Tokenizer:
         }
         self._adds_space = self._spell(vocabulary.tokenize("a")).startswith(b" ")
         self._built = lru_cache(maxsize=16)(self._build)  # samples of a prompt come together
+        self._fixed = lru_cache(maxsize=64)(self._fix)
 
     def piece(self, token: int) -> bytes:
         """What a token adds to a reply."""
@@ -82,13 +83,21 @@ class Tokenizer:
         )
 
     def stem(self, request: Request) -> Tokens:
-        """The tokens that the prompt shares with its stem."""
-        stem, tokens = request.stem, self.prompt(request).tokens
+        """The tokens that all prompts with this stem start with. None if this one does not."""
+        fixed = self._fixed(request.stem, request.settings.thinking)
+        return fixed if self.prompt(request).tokens[: len(fixed)] == fixed else fixed[:0]
+
+    def _fix(self, stem: str | tuple[Message, ...], thinking: bool) -> Tokens:
+        """What two different continuations of the stem have in common."""
         try:
-            fixed = self._built(stem, ((0, len(stem)),), "", request.settings.thinking).tokens
-        except RequestError:  # it is empty, or the chat template rejects it
-            return tokens[:0]
-        return tokens[: common_length(tokens[:-1], fixed)]
+            one, other = (
+                self._build(_continued(stem, more), ((0, len(stem)),), "", thinking).tokens
+                for more in "a0"
+            )
+        except RequestError:  # the chat template rejects it
+            return array("i")
+        # The last token may yet merge with what a row brings.
+        return one[: max(0, common_length(one, other) - 1)]
 
     def _build(
         self, asked: str | tuple[Message, ...], spans: Spans, reply_start: str, thinking: bool
@@ -162,6 +171,14 @@ class Tokenizer:
 
     def _spell(self, tokens: list[int]) -> bytes:
         return b"".join(map(self.vocabulary.piece, tokens))
+
+
+def _continued(stem: str | tuple[Message, ...], more: str) -> str | tuple[Message, ...]:
+    if isinstance(stem, str):
+        return stem + more
+    *turns, last = stem
+    question = [Message("user", "?")] if last.role == "system" else []
+    return (*turns, replace(last, content=last.content + more), *question)
 
 
 def _any_of(texts: list[str]) -> str:

@@ -9,10 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 DEFAULT_CONTEXT = 32_768
-LEAST_ROOM, MOST_ROOM = 3072, 10_240
-"""Cells beside the longest request. Fewer would thin the batches, and more barely widen them."""
-ROOM_SHARE = 1 / 4
-"""Between those bounds, the room takes this much memory beside that of the weights."""
+LEAST_ROOM, MOST_ROOM = 2048, 10_240
+"""Cells beside the longest request. More would cost memory and barely widen the batches."""
 CELL_STEP = 4096
 SLOTS = 96
 STATE_BYTES = 512 << 20
@@ -43,25 +41,22 @@ class Limits:
     """Requests that run at once. Fewer than `slots`."""
     batch: int = 512
     """Tokens in one forward pass."""
-    room: int = LEAST_ROOM
-    """Cells worth having beside the longest request."""
 
-    def cells_for(self, longest: int) -> int:
-        """How many cells are worth having while the longest request has this many tokens."""
-        return min(self.cells, -(-(longest + self.room) // CELL_STEP) * CELL_STEP)
+    def cells_for(self, tokens: int) -> int:
+        """The size of cache to have for this many tokens."""
+        return min(self.cells, -(-tokens // CELL_STEP) * CELL_STEP)
 
 
 def choose_limits(model: Footprint, free_bytes: int, cells: int | None = None) -> Limits:
-    """Limits that leave half of the spare memory alone, unless `cells` sets the cache's size."""
+    """Limits that leave half of the spare memory alone, unless `cells` bounds the cache."""
     budget = max(free_bytes - model.weight_bytes, free_bytes // 4) // 2
     context = model.trained_context or DEFAULT_CONTEXT
-    cell_bytes = max(1, model.cell_bytes)
-    room = min(max(LEAST_ROOM, int(model.weight_bytes * ROOM_SHARE / cell_bytes)), MOST_ROOM)
     if cells is None:
         context = min(context, DEFAULT_CONTEXT)
-        cells = min(context + room, max(2048, budget // cell_bytes))
+        affordable = max(2048, budget // max(1, model.cell_bytes))
+        cells = min(context + MOST_ROOM, affordable)
     slots = min(SLOTS, max(4, min(STATE_BYTES, budget // 2) // max(1, model.state_bytes)))
-    return Limits(min(context, cells), cells, slots, seats=slots * 2 // 3, room=room)
+    return Limits(min(context, cells), cells, slots, seats=slots * 2 // 3)
 
 
 def usable_cpus(root: Path = Path("/")) -> int:

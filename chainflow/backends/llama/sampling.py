@@ -1,11 +1,11 @@
 """Draws a token from a row of logits: temperature first, then top-k, then top-p."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chainflow.backends.llama.draws import Stretch
 from chainflow.errors import RequestError
 from chainflow.model import Settings
 
@@ -14,6 +14,14 @@ Floats = NDArray[np.float32]
 COLDEST, HOTTEST = 1e-6, 1e6
 """Past these, a temperature is greedy or uniform to the precision of the logits."""
 BLOCK = 256
+
+
+class Stretch(NamedTuple):
+    """The spins that give a token."""
+
+    token: int
+    low: float = 0.0
+    high: float = 1.0
 
 
 class Sampler:

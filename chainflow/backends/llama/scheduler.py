@@ -18,10 +18,12 @@ from chainflow.backends.llama.cache import (
     Tokens,
     common_length,
 )
-from chainflow.backends.llama.resources import Limits
+from chainflow.backends.llama.resources import CELL_STEP, LEAST_ROOM, MOST_ROOM, Limits
 
 EXPECTED_REPLY = 64
 """Cells set aside for a reply, until it proves longer. Then it is expected to double."""
+WIDE_ENOUGH = 24
+"""With fewer jobs running, a larger cache is worth its memory."""
 TILE = 64
 """From this many tokens up, llama.cpp computes attention in tiles that span sequences."""
 LONG_RUN = 16
@@ -88,7 +90,7 @@ class Run:
 
 
 class Scheduler:
-    """Jobs wait in ticket order and run in lanes. `capacity` is how many cells they may use."""
+    """Jobs wait in ticket order and run in lanes."""
 
     def __init__(self, memory: Memory, limits: Limits) -> None:
         self._memory, self._limits = memory, limits
@@ -96,11 +98,21 @@ class Scheduler:
         self._waiting: list[Job] = []
         self._lanes: list[Lane] = []
         self.cache = PrefixCache(memory, limits.slots)
-        self.capacity = limits.cells_for(0)
+        self._longest, self._room = 0, LEAST_ROOM
+
+    @property
+    def capacity(self) -> int:
+        """How many cells the jobs may use."""
+        return self._limits.cells_for(self._longest + self._room)
+
+    def widen(self, cells: int) -> None:
+        """Allow more room beside the longest job."""
+        self._room = min(MOST_ROOM, self._room + cells)
 
     def submit(self, job: Job, since: float = 0.0) -> None:
         """A repair or a next step comes with its row's `since`, and so finds its cells in place."""
         job.ticket = (since, next(self._tickets))
+        self._longest = max(self._longest, len(job.tokens))
         self._wait(job)
 
     def remove(self, job: Job) -> None:
@@ -113,10 +125,15 @@ class Scheduler:
         if not lane.jobs:
             self._close(lane)
 
-    def requeue(self, job: Job) -> None:
-        """For a job that has leapt ahead: other slots are likely to hold what it leapt over."""
-        self.remove(job)
-        self._wait(job)
+    def reseat(self, job: Job) -> None:
+        """For a job that has leapt ahead: another slot is likely to hold what it leapt over."""
+        self._longest = max(self._longest, len(job.tokens))
+        if job not in self._waiting:
+            self.remove(job)
+            if twin := self._twin(job):
+                twin.jobs.append(job)
+            else:
+                self._open_lane(job, self.cache.match(job.tokens[:-1]))
 
     def plan(self) -> list[Run]:
         """The next batch, with room made for it. It is empty only when there are no jobs."""
@@ -127,15 +144,11 @@ class Scheduler:
             runs = self._fill_batch()
             if self.cache.shrink_to(self.capacity - sum(len(run.tokens) for run in runs)):
                 return runs
-            youngest = self._lanes[-1]
-            self._close(youngest)
-            for job in youngest.jobs:
-                self._wait(job)
-
-    def make_room(self, cells: int) -> bool:
-        """For a sequence that comes from outside. False if the running jobs leave too little."""
-        self._allow_for(cells)
-        return self.cache.shrink_to(self.capacity - cells)
+            if not self._widen_if_thin():
+                youngest = self._lanes[-1]
+                self._close(youngest)
+                for job in youngest.jobs:
+                    self._wait(job)
 
     def expected_cells(self) -> int:
         """How full the cache is likely to be by the time the running jobs end."""
@@ -148,7 +161,7 @@ class Scheduler:
             lane = lanes[run.sequence]
             self.cache.extend(lane.slot, run.tokens)
             length = len(lane.slot.tokens)
-            self._allow_for(length)
+            self._longest = max(self._longest, length)
             if length in lane.branches:
                 lane.branches.remove(length)
                 self.cache.release(self.cache.fork(lane.slot, length))
@@ -160,8 +173,18 @@ class Scheduler:
         self._lanes.remove(lane)
         self.cache.release(lane.slot)
 
-    def _allow_for(self, length: int) -> None:
-        self.capacity = max(self.capacity, self._limits.cells_for(length))
+    def _twin(self, job: Job) -> Lane | None:
+        return next((lane for lane in self._lanes if lane.tokens == job.tokens), None)
+
+    def _seated(self) -> int:
+        return sum(len(lane.jobs) for lane in self._lanes)
+
+    def _widen_if_thin(self) -> bool:
+        """For when the cache is full. False if it is to stay as it is."""
+        before = self.capacity
+        if self._seated() < min(WIDE_ENOUGH, self._limits.seats):
+            self.widen(CELL_STEP)
+        return self.capacity > before
 
     def _promised(self) -> int:
         return sum(lane.pending + sum(job.headroom for job in lane.jobs) for lane in self._lanes)
@@ -178,15 +201,14 @@ class Scheduler:
 
     def _admit(self) -> None:
         """Start waiting jobs in order, while there are seats and their likely needs fit."""
-        seats = self._limits.seats - sum(len(lane.jobs) for lane in self._lanes)
+        seats = self._limits.seats - self._seated()
         if not (seats and self._waiting):
             return
         held: set[Cell] = set().union(*(lane.slot.cells for lane in self._lanes))
         promised = self._promised()
         for job in self._waiting[:seats]:
-            self._allow_for(len(job.tokens))
             promised += job.headroom
-            twin = next((lane for lane in self._lanes if lane.tokens == job.tokens), None)
+            twin = self._twin(job)
             if twin is None:
                 # Logits are not cached, so the last token is always computed.
                 match = self.cache.match(job.tokens[:-1])
@@ -194,8 +216,9 @@ class Scheduler:
                     continue
                 held.update(match.cells)
                 promised += len(job.tokens) - match.reusable
-            if self._lanes and len(held) + promised > self.capacity:
-                return
+            while self._lanes and len(held) + promised > self.capacity:
+                if not self._widen_if_thin():
+                    return
             if twin is None:
                 self._open_lane(job, match)
             else:
@@ -206,7 +229,7 @@ class Scheduler:
 
     def _await_prefix(self, job: Job, match: Match) -> bool:
         """Whether a lane is about to compute enough of the job's tokens to be worth the wait."""
-        wanted = job.tokens[:-1]
+        wanted = job.tokens[: job.prompt_length - 1]
         ahead = [
             (length, lane)
             for lane in self._lanes
@@ -222,8 +245,9 @@ class Scheduler:
 
     def _open_lane(self, job: Job, match: Match) -> None:
         lane = Lane(self.cache.reuse(match), [job])
-        if match.seen >= match.reusable + WORTH_SHARING:
-            lane.branches.add(match.seen)
+        seen = min(match.seen, job.prompt_length - 1)  # samples may part anywhere after that
+        if seen >= match.reusable + WORTH_SHARING:
+            lane.branches.add(seen)
         self._lanes.append(lane)
 
     def _fill_batch(self) -> list[Run]:

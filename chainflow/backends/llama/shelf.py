@@ -1,6 +1,5 @@
-"""Keeps the model's state after a long, fixed start of a prompt on disk, for the next process.
+"""Keeps the model's state after a prompt's stem on disk, for the next process.
 
-Only the tokens that a prompt shares with its `stem` are kept, so never those of a row's data.
 Nothing here is needed: a file that is missing, torn or unwritable costs only time.
 """
 
@@ -11,25 +10,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from chainflow.backends.llama.cache import Tokens
-from chainflow.backends.llama.native import VERSION
 from chainflow.files import make_private
 from chainflow.log import debug
 
-WORTH_KEEPING = 128
-"""Fewer tokens are computed again quickly enough."""
 MOST_FILES = 8
 MOST_BYTES = 1 << 30
 _SUM_BYTES = 4
 
 
 class Shelf:
-    """A file is named for the model, the version of llama.cpp and the tokens."""
+    """A file is named for its tokens, and for `identity`: all else that the state depends on."""
 
-    def __init__(self, folder: Path, model: Path) -> None:
+    def __init__(self, folder: Path, identity: str) -> None:
         self._folder = folder
-        file = model.stat()
-        identity = (VERSION, model.resolve(), file.st_size, file.st_mtime_ns, file.st_ctime_ns)
-        self._identity = ascii(identity).encode()
+        self._identity = identity.encode()
 
     def take(self, tokens: Tokens) -> bytes | None:
         path = self._path(tokens)
@@ -42,8 +36,6 @@ class Shelf:
         return state if state and checksum == _checksum(state) else None
 
     def put(self, tokens: Tokens, state: memoryview) -> None:
-        if len(state) > MOST_BYTES:
-            return
         path = self._path(tokens)
         try:
             with suppress(FileExistsError):
