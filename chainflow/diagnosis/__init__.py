@@ -21,7 +21,7 @@ def why(result: Result) -> Diagnosis | None:
     record = Record(result)
     symptom = Symptom.of(record)
     failure, work = symptom.failure, symptom.work
-    origin, other_clues = find_origin(symptom)
+    origin, other_clues = find_origin(symptom.earliest())
     step = record.steps.get(failure.step or "")
     upstream = [s for s in symptom.lineage if s is not step or failure.check == GOLD]
     return Diagnosis(

@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import Any
 
 from chainflow.diagnosis.record import Record, Step, Work
-from chainflow.events import Failure
+from chainflow.events import Failure, Scored
+from chainflow.values.compare import matches_gold
 from chainflow.values.types import excerpt
 
 GOLD = "gold"
@@ -27,18 +28,31 @@ class Symptom:
     @classmethod
     def of(cls, record: Record) -> "Symptom":
         """For a row that has a failure, or was scored wrong."""
-        result, miss = record.result, record.miss
-        if miss and result.status in ("ok", "flagged"):
-            steps = record.header.outputs.get(miss.output, ())
-            upstream = {step.name for step in record.lineage(steps)}
-            flags = [failure for failure in result.failures if failure.step in upstream]
-            message = f"expected {excerpt(miss.gold)}, not {excerpt(result.outputs[miss.output])}"
-            last = max(steps, key=list(record.steps).index, default=None)
-            return cls(record, flags[0] if flags else Failure(last, GOLD, None, message), steps)
+        result = record.result
+        if record.miss and not result.failed:
+            return cls._of_miss(record, record.miss)
         failure = max(result.failures, key=lambda failure: _gravity(record, failure))
         step = failure.step or ""
         step = step if step in record.steps else step.removesuffix(".judge")
         return cls(record, failure, (step,) if step in record.steps else ())
+
+    @classmethod
+    def _of_miss(cls, record: Record, miss: Scored) -> "Symptom":
+        result, steps = record.result, record.header.outputs.get(miss.output, ())
+        upstream = {step.name for step in record.lineage(steps)}
+        flags = [failure for failure in result.failures if failure.step in upstream]
+        message = f"expected {excerpt(miss.gold)}, not {excerpt(result.outputs[miss.output])}"
+        last = max(steps, key=list(record.steps).index, default=None)
+        return cls(record, flags[0] if flags else Failure(last, GOLD, None, message), steps)
+
+    def earliest(self) -> "Symptom":
+        """A scored output that was wrong already comes before a failure of a step that used it."""
+        miss, result = self.record.miss, self.record.result
+        if not (miss and result.failed) or (value := result.outputs.get(miss.output)) is None:
+            return self
+        wrong = self._of_miss(self.record, miss)
+        was_used = any(step.name in wrong.steps for step in self.lineage)
+        return wrong if was_used and not matches_gold(value, miss.gold) else self
 
     @cached_property
     def lineage(self) -> list[Step]:

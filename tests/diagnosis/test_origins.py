@@ -197,6 +197,17 @@ def test_a_row_that_passed_but_was_scored_wrong_is_explained():
     assert (why.noticed.check, why.origin.step, why.unchecked) == ("gold", "a", ("a", "b"))
 
 
+@pytest.mark.parametrize(("gold", "expected"), [(408, "a"), (398, "b")])
+def test_a_wrong_scored_output_is_blamed_before_a_later_step_that_failed_on_it(gold, expected):
+    steps = {
+        "a": {"prompt": "How many?", "output": "number"},
+        "b": {"value": "1 / (a - 398)"},
+    }
+    result = run({"steps": steps, "outputs": ["a", "b"]}, {}, {"a": "398"})
+    result.trace.append(Scored(0, "a", gold, correct=False))
+    assert (result.why().noticed.step, result.why().origin.step) == ("b", expected)
+
+
 def test_groups_come_worst_first():
     groups = Groups()
     for a, b in [("2 * 3 = 7", "7"), ("2 * 3 = 6", "6 + 1 = 8"), ("2 * 2 = 4", "4 + 1 = 8")]:
