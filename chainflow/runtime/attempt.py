@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from chainflow.runtime.outcome import NO_VALUE, Draft, Problem
 from chainflow.runtime.prompts import Correction, build_request, without_thinking
 from chainflow.runtime.tasks import cancel_all
 from chainflow.runtime.votes import Ballot
+from chainflow.spec.checks import NamedCheck
 from chainflow.spec.models import Retry, Samples
 from chainflow.templates import NestedOutputs, SkipError
 from chainflow.values.compare import answer_key
@@ -36,14 +37,18 @@ class Try:
     async def run(self, address: Address) -> Draft:
         """Raises SkipError if the step needs the value of a skipped one."""
         node = self.node
-        if node.step.samples:
-            draft = await self._vote(address, node.step.samples)
-            checks = [named for named in node.checks if named.check.judges_vote]
-        else:
+        if not node.step.samples:
             draft = await self._produce(address, self.scope)
-            checks = list(node.checks)
+            return await self._checked(draft, node.checks, self.scope, address)
+        judges = [named for named in node.checks if named.check.judges_vote]
+        winner = await self._vote(address, node.step.samples)
+        return await self._checked(winner, judges, self.scope, address)
+
+    async def _checked(
+        self, draft: Draft, checks: Sequence[NamedCheck], scope: Mapping[str, Any], address: Address
+    ) -> Draft:
         if checks and draft.value is not NO_VALUE:
-            await run_checks(self.frame, node, checks, self.scope, draft, address)
+            await run_checks(self.frame, self.node, checks, scope, draft, address)
         return draft
 
     async def _vote(self, address: Address, samples: Samples) -> Draft:
@@ -74,11 +79,8 @@ class Try:
         node, scope = self.node, self.scope
         if "sample" in node.reads.locals:
             scope = {**scope, "sample": address.sample}
-        draft = await self._produce(address, scope)
         filters = [named for named in node.checks if not named.check.judges_vote]
-        if filters and draft.value is not NO_VALUE:
-            await run_checks(self.frame, node, filters, scope, draft, address)
-        return draft
+        return await self._checked(await self._produce(address, scope), filters, scope, address)
 
     async def _produce(self, address: Address, scope: Mapping[str, Any]) -> Draft:
         step, draft = self.node.step, Draft()

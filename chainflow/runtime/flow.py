@@ -119,7 +119,7 @@ class _Flow:
         redone = self._frame.plan.downstream(origin)
         if not self._failed <= redone:
             return False
-        self._schedule.reopen(origin)
+        self._schedule.reopen(origin, redone)
         self._corrections[origin] = correction
         self._frame.redos[sender] += 1
         self._failed.clear()

@@ -22,12 +22,10 @@ class Schedule:
             if not self._unsettled_parents[child]:
                 self._ready.append(child)
 
-    def reopen(self, origin: str) -> set[str]:
-        """Take back a settled step and all that depends on it. Gives those steps."""
-        reopened = self._plan.downstream(origin)
+    def reopen(self, origin: str, reopened: set[str]) -> None:
+        """Take back a settled step. `reopened` is that step and all that depend on it."""
         self._settled -= reopened
         for name in reopened:
             parents = self._plan.nodes[name].parents
             self._unsettled_parents[name] = sum(p not in self._settled for p in parents)
         self._ready = [name for name in self._ready if name not in reopened] + [origin]
-        return reopened

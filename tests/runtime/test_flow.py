@@ -234,7 +234,8 @@ def test_the_schedule_starts_each_step_once_and_only_after_its_parents(data):
         name = running.pop(data.draw(st.integers(0, len(running) - 1)))
         ancestors = sorted(nx.ancestors(plan.graph, name))
         if redos and ancestors and data.draw(st.booleans()):
-            reopened = schedule.reopen(data.draw(st.sampled_from(ancestors)))
+            origin = data.draw(st.sampled_from(ancestors))
+            schedule.reopen(origin, reopened := plan.downstream(origin))
             running, redos = [n for n in running if n not in reopened], redos - 1
             settled -= reopened
         else:
