@@ -9,7 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from random import Random
+from typing import Any, NamedTuple, TypeVar
 
 from chainflow import bundled
 from chainflow.data import open_data
@@ -20,6 +21,7 @@ from chainflow.plan import Plan
 from chainflow.values.types import ValueType
 
 DataSource = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
+T = TypeVar("T")
 
 GENERATED_ROWS = 100
 
@@ -41,6 +43,7 @@ class Dataset:
     columns: Mapping[str, str]
     limit: int | None
     decimal: str | None
+    sample: int | None
 
     @property
     def name(self) -> str:
@@ -62,6 +65,8 @@ class Dataset:
         if fold(key) in map(fold, types):  # the input keeps its name, and the gold gets a copy
             key, columns["<gold>"] = "<gold>", self.gold
         rows = self._rows(types | {key: gold_type}, required | {key}, columns)
+        if self.sample is not None:
+            rows = _sampled(rows, self.sample)
         if not rows:
             raise InputError(f"{self.name} has no rows")
         if isinstance(rows[0], InputError) and all(isinstance(r, InputError) for r in rows):
@@ -100,6 +105,14 @@ class Dataset:
                     f"the columns beside the gold are: {others or 'none'}\n"
                     f"  hint: name its column with --column {name}=COLUMN"
                 )
+
+
+def _sampled(rows: list[T], count: int) -> list[T]:
+    """In their order, and the same ones every time, so that two evaluations can be compared."""
+    if count < 1:
+        raise InputError(f"sample must be at least 1, not {count}")
+    chosen = Random(0).sample(range(len(rows)), min(count, len(rows)))
+    return [rows[index] for index in sorted(chosen)]
 
 
 def _generated(name: str) -> Iterable[dict[str, Any]]:

@@ -47,6 +47,10 @@ class Target:
             raise ValueError("it is empty")
         return cell if self.lacks(cell) else self.type.accept(cell)
 
+    @property
+    def is_label(self) -> bool:
+        return isinstance(self.type.inner if isinstance(self.type, Nullable) else self.type, Choice)
+
     def lacks(self, gold: Any) -> bool:
         """Whether this is a label that the pipeline cannot give. Such a row counts as wrong."""
         kind = self.type.inner if isinstance(self.type, Nullable) else self.type

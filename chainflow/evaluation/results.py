@@ -80,6 +80,8 @@ class VariantResult:
     checks: list[CheckWorth] = field(default_factory=list)
     curve: Curve = field(default_factory=dict)
     causes: dict[tuple[str | None, str | None], Cause] = field(default_factory=dict)
+    confusions: dict[str, Counter[str]] = field(default_factory=dict)
+    """For each label that was wrongly given, how often which label was right."""
     misses: list[Miss] = field(default_factory=list)
     comparison: Comparison | None = None
     notes: list[str] = field(default_factory=list)
@@ -116,6 +118,7 @@ class VariantResult:
             "comparison": self.comparison and self.comparison.to_dict(),
             "checks": [worth.to_dict() for worth in self.checks],
             "curve": [{"samples": n, **score.to_dict()} for n, score in self.curve.items()],
+            "confusions": self.confusions,
             "notes": self.notes,
             "run": self.folder and self.folder.name,
         }

@@ -35,6 +35,7 @@ def evaluate(
     vary: Mapping[str, Sequence[Any]] | None = None,
     columns: Mapping[str, str] | None = None,
     limit: int | None = None,
+    sample: int | None = None,
     decimal: str | None = None,
     functions: Mapping[str, Callable[..., Any]] | None = None,
     checks: Mapping[str, type[Check]] | None = None,
@@ -55,7 +56,7 @@ def evaluate(
     sources: Any = [pipelines] if is_one else pipelines
     variants = build_variants(sources, vary, partial(load, functions=functions, checks=checks))
     targets = [Target.find(variant.plan, gold, output) for variant in variants]
-    dataset = Dataset(data, gold, columns or {}, limit, decimal)
+    dataset = Dataset(data, gold, columns or {}, limit, decimal, sample)
     gold_type = next((t.type for t in targets if t.type.pattern), targets[0].type)
     cases = dataset.read([variant.plan for variant in variants], gold_type)
     scorers = [Scorer(v, t, dataset, cases) for v, t in zip(variants, targets, strict=True)]

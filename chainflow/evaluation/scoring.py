@@ -1,6 +1,8 @@
 """Score one variant's results as they arrive. No trace is kept past its own row."""
 
+from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 from chainflow.errors import InputError
@@ -38,6 +40,11 @@ class Scorer:
             checks=self._ledger.worths,
             notes=_doubts_about_gold(target, dataset, cases),
         )
+        if target.is_label and _is_top_of_sorted_file(dataset, cases):
+            self.found.notes.append(
+                f"The rows seem sorted by '{dataset.gold}', so the first {len(cases):,} do not "
+                "stand for the rest. --sample N takes rows from all over the file."
+            )
         if self.found.steered:
             self.found.notes.append(
                 f"The score was steered by the gold column: the pipeline takes '{dataset.gold}' "
@@ -56,7 +63,7 @@ class Scorer:
         except ValueError:
             found.verdicts.append(None)
             return None
-        answered = result.status in ("ok", "flagged")
+        answered = not result.failed
         correct = answered and matches_gold(result.outputs[found.output], gold)
         found.verdicts.append(correct)
         found.score.add(correct)
@@ -67,6 +74,9 @@ class Scorer:
             found.curve = self._recount.curve
         if not answered:
             self._count_causes(result)
+        elif not correct and self._target.is_label:
+            given = to_text(result.outputs[found.output])
+            found.confusions.setdefault(given, Counter())[to_text(gold)] += 1
         if not correct and len(found.misses) < MISSES_KEPT:
             found.misses.append(self._miss(result, gold))
         return Scored(result.row, found.output, to_plain(gold), correct)
@@ -90,9 +100,14 @@ class Scorer:
         given = {n: to_text(v) for n, v in result.inputs.items() if n in self.variant.plan.inputs}
         inputs = "; ".join(text if len(given) == 1 else f"{n}: {text}" for n, text in given.items())
         value = result.outputs[self._target.output]
-        answer = to_text(value) if result.status in ("ok", "flagged") else ""
+        answer = "" if result.failed else to_text(value)
         texts = map(_clipped, (inputs, answer, to_text(gold)))
         return Miss(result.row, result.status, *texts)
+
+
+def _is_top_of_sorted_file(dataset: Dataset, cases: Sequence[Case]) -> bool:
+    stretches = sum(1 for _ in groupby(case.gold for case in cases))
+    return len(cases) == dataset.limit and len(cases) >= 10 * stretches
 
 
 def _clipped(text: str, width: int = 240) -> str:

@@ -127,6 +127,15 @@ def causes(variant: VariantResult) -> Iterator[tuple[str, str]]:
         yield f"{counted(cause.rows, 'row')} lost at {place}", cause.example
 
 
+def confusions(variant: VariantResult, most: int) -> Iterator[str]:
+    """The labels that were wrongly given most often, and what they stood in for."""
+    ranked = sorted(variant.confusions.items(), key=lambda entry: -entry[1].total())
+    for given, golds in ranked[:most]:
+        meant = [f"{gold} ({rows:,})" for gold, rows in golds.most_common(3)]
+        listed = ", ".join(meant + ["…"] * (len(golds) > 3))
+        yield f"{counted(golds.total(), 'row')} got {given} in place of {listed}"
+
+
 def _name(step: str | None, check: str | None) -> str:
     return "/".join(filter(None, (step, check)))
 
@@ -180,6 +189,7 @@ def _details(variant: VariantResult) -> Iterator[str]:
         yield f"  {status_line(variant)}"
     for place, example in list(causes(variant))[:3]:
         yield f"  {place}, as in: {example}"
+    yield from (f"  {line}" for line in confusions(variant, 3))
     if variant.curve:
         table, scores = curve(variant)
         bars = ["", *("█" * round(score.accuracy * _BAR_WIDTH) for score in scores)]

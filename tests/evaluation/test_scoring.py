@@ -175,3 +175,22 @@ def test_the_time_of_a_run_leaves_out_the_loading_of_its_model(monkeypatch):
             return reply
 
     assert one(pipeline(), (1, 1), model="slow:", backends={"slow": Slow}).seconds_per_row == 3
+
+
+def test_wrong_labels_are_counted_by_what_they_stood_in_for():
+    pairs = [("a", "c"), ("a", "c"), ("b", "C"), ("c", "a"), ("c", "c"), ("a", "?")]
+    evaluation = evaluate(pipeline("output: a | b | c"), rows(*pairs), model=Parrot())
+    assert evaluation.variants[0].to_dict()["confusions"] == {"c": {"a": 2, "b": 1}, "a": {"c": 1}}
+    assert "3 rows got c in place of a (2), b (1)" in evaluation.to_text()
+    assert "3 rows got c in place of a (2), b (1)" in evaluation.to_html()
+    assert one(pipeline(), (1, "2")).confusions == {}
+
+
+def test_a_sample_of_a_sorted_file_stands_for_it_and_its_top_is_said_not_to():
+    source, pairs = pipeline("output: a | b"), [("a", "a")] * 200 + [("b", "a")] * 200
+    top = one(source, *pairs, limit=50)
+    assert (top.score.accuracy, "--sample" in top.notes[0]) == (1, True)
+    sampled = [one(source, *pairs, sample=50, seed=seed) for seed in (1, 2)]
+    assert (sampled[0].score.rows, sampled[0].notes) == (50, [])
+    assert 0.3 < sampled[0].score.accuracy == sampled[1].score.accuracy < 0.7
+    assert one(source, *pairs, sample=1000).score.rows == 400

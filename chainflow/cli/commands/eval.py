@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     help="Also write a page with plots.",
 )
 @options.limit
+@click.option("--sample", metavar="N", type=click.IntRange(min=1), help="Take N rows at random.")
 @options.columns
 @options.decimal
 @options.model
