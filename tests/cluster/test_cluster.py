@@ -279,6 +279,33 @@ def test_stdout_holds_only_results_though_a_worker_prints_and_dies(cli, write):
     assert [line["outputs"] for line in done.lines] == [{"out": 7}]
 
 
+def test_why_view_and_replay_work_on_a_run_that_joined_by_address(cluster, cli, write):
+    write(
+        "p.yaml",
+        """
+        model: script:replies.yaml
+        inputs: {n: integer}
+        steps:
+          working: {prompt: "{{ n }}", output: number, reasoning: true}
+          total: {value: working + 1, checks: [oracle: {equals: n}]}
+        """,
+    )
+    write("replies.yaml", "working: 17 * 24 = 398")
+    write("rows.csv", "n\n399\n409\n")
+    address = ray.get_runtime_context().gcs_address
+    on_loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    explained = []
+    for where in ([], ["--ray", address, "--workers", 1, "--threads", 1]):
+        done = cli("run", "p.yaml", "--data", "rows.csv", "--json", *where, env=on_loopback)
+        assert [line["status"] for line in done.lines] == ["ok", "failed"], done.err
+        explained += cli("why", "--json").lines
+    assert explained[0] == explained[1]
+    assert explained[1]["origin"]["step"] == "working"
+    assert cli("view", "-o", "run.html").code == 0
+    assert "17 * 24 is 408" in Path("run.html").read_text()
+    assert "0 made" in cli("replay", "--offline").err
+
+
 def test_a_cluster_that_cannot_be_reached_is_an_error(cli, write):
     write("rows.csv", "question\nwhy\n")
     with socket.socket() as deaf:
