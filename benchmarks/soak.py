@@ -28,13 +28,15 @@ CONSTRAINTS = [
 
 def some_request(dice: random.Random) -> Request:
     shared = random.Random(dice.randrange(4)).choices(WORDS, k=dice.choice([0, 20, 150]))
-    own = dice.choices(WORDS, k=dice.choice([1, 5, 30, 120]))
+    rows = dice.choice([dice, random.Random(dice.randrange(3))])  # repeats reuse earlier draws
+    own = rows.choices(WORDS, k=rows.choice([1, 5, 30, 120]))
     settings = Settings(
         temperature=dice.choice([0, 0.8]),
         max_tokens=dice.choice([1, 8, 40, 150]),
         seed=dice.randrange(1000),
     )
-    return Request(" ".join(shared + own), settings, dice.choice(CONSTRAINTS))
+    prompt, stem = " ".join(shared + own), " ".join(shared)
+    return Request(prompt, settings, dice.choice(CONSTRAINTS), stem=stem, run=dice.randrange(2))
 
 
 async def client(backend: LlamaBackend, seed: int, until: float, counts: Counter) -> None:
