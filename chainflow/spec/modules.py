@@ -11,6 +11,9 @@ from types import ModuleType
 
 from chainflow.errors import HintError
 
+PREFIX = "_chainflow_"
+"""How the names of pipelines' modules begin."""
+
 _importing = threading.RLock()  # sys.path and sys.modules are shared by all threads
 
 
@@ -32,7 +35,7 @@ class Modules:
         if file in self._named:
             return self._named[file]
         # A name of its own, so that a file called json.py hides nothing.
-        name = f"_chainflow_{file.stem}_{hash(file) & 0xFFFFFFFF:x}"
+        name = f"{PREFIX}{file.stem}_{hash(file) & 0xFFFFFFFF:x}"
         spec = importlib.util.spec_from_file_location(name, file)
         assert spec is not None
         module = sys.modules[name] = importlib.util.module_from_spec(spec)

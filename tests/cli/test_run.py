@@ -130,3 +130,21 @@ def test_a_terminal_shows_a_bar_with_rate_time_left_and_failures():
     os.close(screen)
     for part in (b"5/5 rows", b"0:00:00 left", b"2 failed", b"row 4: said: 2kg"):
         assert part in shown
+
+
+def test_a_file_that_a_python_step_left_open_is_written_at_exit(cli, write):
+    write(
+        "steps.py",
+        """
+        class Log:
+            def __del__(self):
+                self.file.close()
+        log = Log()
+        log.file, log.itself = open("log.txt", "w"), log
+        def f():
+            return log.file.write("kept")
+        """,
+    )
+    write("p.yaml", "steps: {a: {python: 'steps.py:f'}}")
+    assert cli("run", "p.yaml").code == 0
+    assert Path("log.txt").read_text() == "kept"
