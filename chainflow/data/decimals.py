@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from chainflow.data.source import Source
 
-_DIGITS = re.compile(r"[\d.,]*\d")
+_DIGITS = re.compile(r"(?<![\d.,])[\d.,]*\d")
 _GROUP_GAP = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))")
 _FORMS = {
     ".": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?"),

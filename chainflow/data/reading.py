@@ -67,8 +67,7 @@ def open_data(
         present, total = table.columns, None if file.is_pipe else sum(1 for _ in read())
     else:
         present, total = _survey(file, wanted, read())
-    found = frozenset(name for name in types if wanted.has(name, present))
-    absent = [name for name in types if name not in found and name not in wanted.required]
+    absent = [name for name in types if not (name in wanted.required or wanted.has(name, present))]
     return Data(total, read, partial(_named, file, wanted, absent))
 
 

@@ -156,12 +156,32 @@ def _find_header(head: list[str], wanted: Wanted) -> tuple[str, _Record]:
         records = [record for record in _split(head, delimiter) if not record.fault]
         for index, record in enumerate(records):
             width, below = len(record.cells), records[index + 1 :]
+            names = wanted.count_in(record.cells)
+            if names and _is_data(record, records):
+                continue
             if width > 1 or delimiter == _ONE_COLUMN:
                 alike = sum(len(other.cells) == width for other in below)
                 heads_a_table = record.filled > 1 and (2 * alike > len(below) or index == 0)
-                rank = (wanted.count_in(record.cells), heads_a_table, -record.line, width)
+                rank = (names, heads_a_table, -record.line, width)
                 candidates.append((rank, delimiter, record))
     if not candidates:
         return ",", _Record(1, [])
     _, delimiter, header = max(candidates, key=lambda candidate: candidate[0])
     return delimiter, header
+
+
+def _is_data(record: _Record, records: list[_Record]) -> bool:
+    """Whether it is a row of a table that began above, and holds a wanted name only by chance.
+
+    A title can be as full as a header, so one of its cells must also look like a value: it has no
+    letter, or it comes again in its column.
+    """
+    cells = record.cells
+    alike = [other for other in records if len(other.cells) == len(cells) and other.cells != cells]
+    if not any(other.line < record.line and other.filled >= record.filled for other in alike):
+        return False
+    return any(
+        not any(map(str.isalpha, cell)) or any(other.cells[at] == cell for other in alike)
+        for at, cell in enumerate(cells)
+        if cell.strip()
+    )

@@ -110,6 +110,8 @@ def test_a_stray_quote_on_every_line_costs_no_more_than_a_second_reading(read):
     [
         ("d.csv", b"Title\nid;body\n1;a\n", "no column 'question'; the columns are: 'id', 'body'"),
         ("d.jsonl", b'{"id": 1}\n{"body": 2}', "the columns are: 'id', 'body'"),
+        ("d.csv", b"id,kind\n1,bug\n2,question\n3,bug", "the columns are: 'id', 'kind'"),
+        ("d.csv", b"kind,body\nquestion,a\nquestion,b", "the columns are: 'kind', 'body'"),
         ("d.csv", b"qestion\na", "--column question=qestion"),
         ("d.csv", b"question,question\na,b", "two columns are called 'question'"),
         ("d.csv", b"Question,QUESTION\na,b", "both 'Question' and 'QUESTION'"),
@@ -164,6 +166,10 @@ def test_a_column_that_reads_two_ways_needs_its_mark_named(read, cells):
     with pytest.raises(InputError, match=r"d.csv:\d: the column 'amount' reads two ways"):
         read(content, types=AMOUNT)
     assert read(content, types=AMOUNT, decimal=",")[0]["amount"] == "1.250"
+
+
+def test_a_long_run_of_marks_in_a_number_column_is_no_hang(read):
+    assert len(read("id,amount\n1," + "." * 1_000_000, types=AMOUNT)) == 1
 
 
 def test_a_pipe_is_read_only_as_far_as_is_needed_and_can_be_read_again():
