@@ -6,9 +6,9 @@ record. Any other row runs, and its calls are answered from the record where the
 """
 
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -16,8 +16,9 @@ from chainflow.api.session import Session
 from chainflow.api.stamps import model_specs, stamp, stamps_of
 from chainflow.api.window import Inputs
 from chainflow.errors import InputError
-from chainflow.events import Call, FunctionCall, Result, RunStarted
+from chainflow.events import Attempt, Call, FunctionCall, Result, RunStarted
 from chainflow.files import BusyError
+from chainflow.model import Address
 from chainflow.plan import Plan
 from chainflow.runtime import Past, Run
 from chainflow.runtime.calls import digest
@@ -146,24 +147,34 @@ def _progress(saved: SavedRun, redo_failed: bool) -> str:
 
 def _reusable(saved: SavedRun, row: int) -> list[Call | FunctionCall]:
     """A row's record, less the calls that once made it fail: they would only do so again."""
-    events: list[Call | FunctionCall] = []
+    calls: list[Call | FunctionCall] = []
+    gave_value: dict[Hashable, bool] = {}
     for event in saved.events(row):
-        if isinstance(event, Result) and event.failed:
-            events = [earlier for earlier in events if not _is_at_fault(earlier, event)]
-        elif isinstance(event, Call | FunctionCall):
-            events.append(event)
-    return events
+        match event:
+            case Call() | FunctionCall():
+                calls.append(event)
+            case Attempt():
+                gave_value[_place(event.address)] = event.action in ("accept", "flag", "use")
+            case Result(failed=True):
+                calls = [call for call in calls if not _is_at_fault(call, event, gave_value)]
+    return calls
 
 
-def _is_at_fault(call: Call | FunctionCall, result: Result) -> bool:
-    """Other items of a failed step are not at fault, and their side effects must not repeat."""
+def _is_at_fault(
+    call: Call | FunctionCall, result: Result, gave_value: Mapping[Hashable, bool]
+) -> bool:
+    """A flagged step is not, nor the other items of a failed one: their effects must not repeat."""
     if isinstance(call, FunctionCall) and call.error is not None:
         return True
-    items, address = {None, call.address.item}, call.address
-    while address.within:
-        address = address.within
-        items.add(address.item)
+    own_or_judged = (call.address.step, call.address.step.removesuffix(".judge"))
     return any(
-        call.address.step in (failure.step, f"{failure.step}.judge") and failure.item in items
+        not gave_value.get(_place(replace(call.address, step=failure.step)))
         for failure in result.failures
+        if failure.step and failure.step in own_or_judged
     )
+
+
+def _place(address: Address) -> Hashable:
+    """The same for every attempt at one item of a step, in one use of its pipeline."""
+    within = address.within
+    return address.step, address.item, within and (within.sample, _place(within))

@@ -158,6 +158,34 @@ def test_redoing_repeats_no_effect_of_the_items_that_passed(project, write):
     assert project.sent == [2]
 
 
+def test_redoing_repeats_no_effect_of_a_step_that_was_only_flagged(project, write):
+    pipeline = """
+        steps:
+          first: {python: send, with: {n: 1, said: 1}, checks: [regex: x], on_fail: flag}
+          second: {python: send, with: {n: 2, said: first}}
+    """
+    write("p.yaml", pipeline)
+    project.broken = {2}
+    project.run([{}])
+    project.run([{}], redo_failed=True)
+    assert project.sent == [2]
+
+
+def test_redoing_tells_the_items_of_a_nested_pipeline_from_its_callers(project, write):
+    inner = """
+        inputs: {tens: integer}
+        steps:
+          sent: {for_each: [0, 1], python: send, with: {n: tens + item, said: item}}
+    """
+    write("inner.yaml", inner)
+    each = "{for_each: [10, 20], pipeline: inner.yaml, with: {tens: item}}"
+    write("p.yaml", f"steps: {{each: {each}}}")
+    project.broken = {21}
+    project.run([{}])
+    project.run([{}], redo_failed=True)
+    assert project.sent == [21]
+
+
 def test_redoing_after_a_change_is_refused(project, write):
     write("replies.yaml", "said: [new]")
     with pytest.raises(InputError, match=r"cannot redo failed rows: .*replies.yaml has changed"):
