@@ -1,6 +1,7 @@
 """An event loop on its own thread. It lets the sync calls work anywhere, notebooks included."""
 
 import asyncio
+import os
 import threading
 from collections.abc import AsyncGenerator, Coroutine, Iterator
 from concurrent.futures import CancelledError, Future
@@ -16,8 +17,10 @@ _CLOSED = "the session was closed during the run"
 
 class BackgroundLoop:
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        # The collector may finish an abandoned `iterate` at any moment, even inside `submit`.
+        self._lock = threading.RLock()
         self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
+        self._process = 0
         self._closed = False
 
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
@@ -29,8 +32,11 @@ class BackgroundLoop:
                 loop = asyncio.new_event_loop()
                 thread = threading.Thread(target=_serve, args=[loop], name="chainflow", daemon=True)
                 thread.start()
-                self._running = loop, thread
+                self._running, self._process = (loop, thread), os.getpid()
             loop, thread = self._running
+            if self._process != os.getpid():  # the thread stayed behind, so nothing would answer
+                work.close()
+                raise ChainflowError("a session cannot be used after a fork: open one here")
             if thread is threading.current_thread():
                 work.close()
                 raise ChainflowError("an async step would block its own loop: await session.arun")

@@ -199,6 +199,27 @@ def test_leaving_a_map_early_cancels_only_what_still_ran(otel, last, cancelled):
     assert sum(not span.status.is_ok for span in otel.spans) == cancelled
 
 
+def test_an_abandoned_map_may_be_collected_while_one_of_its_spans_ends(otel):
+    release, collected = threading.Event(), threading.Event()
+
+    class Collecting(SpanProcessor):
+        def on_end(self, span):
+            if span.name == "step a" and release.is_set():
+                held.clear()  # as the collector would, for a generator in a cycle
+                collected.set()
+
+    otel.provider.add_span_processor(Collecting())
+    pipeline = "inputs: {n: integer}\nsteps:\n  a: {python: wait, with: {n: n}}"
+    plan = chainflow.load(pipeline, functions={"wait": lambda n: n and release.wait(10)})
+    session = otel.session(None)
+    held = [session.map(plan, [{"n": 0}, {"n": 1}])]
+    next(held[0])
+    release.set()
+    assert collected.wait(10)
+    session.close()
+    assert otel.named("run")[0].attributes["error.type"] == "cancelled"
+
+
 def test_a_limit_ends_the_step_that_it_cuts_short(otel):
     with otel.session(Echo()) as session:
         session.run(ASK + "\nlimits: {seconds: 0.01}", {"q": "wait"})

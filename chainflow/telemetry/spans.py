@@ -32,7 +32,9 @@ class RunSpans:
         self._tracer = tracer
         self._content = content
         self._pipeline = header.pipeline
-        self._lock = threading.Lock()  # a sync `map` closes its run from the caller's thread
+        # A sync `map` closes its run from the caller's thread. If it was abandoned, the collector
+        # does so at any moment, even inside `record`.
+        self._lock = threading.RLock()
         self._closed = False
         self._rows: dict[int, Span] = {}
         self._attempts: dict[int, dict[Address, Span]] = {}
@@ -84,8 +86,8 @@ class RunSpans:
         self._attempts[row] = {}
 
     def _end_row(self, result: Result) -> None:
-        self._abandon(*self._attempts.pop(result.row).values())  # cut short by a limit or a redo
         span = self._rows.pop(result.row)
+        self._abandon(*self._attempts.pop(result.row).values())  # cut short by a limit or a redo
         span.set_attribute("chainflow.status", result.status)
         if result.failed:
             self._fail(span, result.status, "; ".join(map(str, result.failures)))

@@ -32,7 +32,7 @@ class TraceWriter:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._path = folder / TRACE_FILE
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # the collector may close an abandoned run inside `write`
         self._failure: OSError | None = None
         with ExitStack() as held, writing(self._path):
             held.enter_context(claimed(folder))
