@@ -29,6 +29,7 @@ PASSING_FAULTS = {
     "dropped stream": says("Hel", finish=None, then="drop"),
     "clean end with no finish": says("Hel", finish=None),
     "error in the stream": says("Hel", finish=None, extra={"error": {"message": "out of memory"}}),
+    "error with status 200": refuses(200, "busy", code=503),
     "aborted": says("Hel", finish="abort"),
     "broken JSON": says("Hel", finish=None, extra='{"choices": [{'),
 }
@@ -61,6 +62,18 @@ def test_a_fault_that_lasts_fails_the_row(server, ask, fault):
 
 def test_a_silent_server_is_timed_out_and_asked_again(server, connect):
     server.answers = [says("Hel", finish=None, then="hang"), says("Hello")]
+    assert asyncio.run(connect(CHAINFLOW_SERVER_TIMEOUT=1).generate(CHAT)).text == "Hello"
+
+
+def test_empty_events_do_not_keep_a_stuck_request_alive(server, connect):
+    def stuck(exchange):
+        says(finish=None, then="drop")(exchange)
+        for _ in range(200):
+            exchange.send_event(exchange.choice(""))
+            time.sleep(0.05)
+        exchange.send_event(exchange.choice("Too late", "stop"))
+
+    server.answers = [stuck, says("Hello")]
     assert asyncio.run(connect(CHAINFLOW_SERVER_TIMEOUT=1).generate(CHAT)).text == "Hello"
 
 
@@ -103,6 +116,9 @@ def test_waits_grow_and_respect_retry_after(server, ask, waits):
         (refuses(429, "Over quota", code="insufficient_quota"), "no credit"),
         (refuses(429, headers={"Retry-After": 3600}), "a wait of 3600 s"),
         (lambda exchange: exchange.send(200, "<p>", {"Content-Type": "text/html"}), "text/html"),
+        (lambda exchange: exchange.send(200, {"error": "Unexpected endpoint"}), "endpoint.*/v1"),
+        (lambda exchange: exchange.send(200, {"status": "up"}), "not a reply.*/v1"),
+        (refuses(403, "Forbidden"), "check OPENAI_API_KEY"),
     ],
 )
 def test_a_wrong_set_up_ends_the_run_at_once(server, ask, answer, cause):
@@ -140,6 +156,7 @@ def test_a_server_that_goes_away_is_waited_for_and_then_ends_the_run(server, ask
         refuses(400, "request (900 tokens) exceeds the available context size (512 tokens)"),
         refuses(400, "'max_tokens' is too large. The maximum context length is 512 tokens"),
         refuses(413),
+        refuses(403, "This input was flagged by moderation"),
         says(finish=None, extra={"error": {"code": 400, "message": "past the context size"}}),
         says("Half a", finish="content_filter"),
         says({"refusal": "I cannot"}),

@@ -36,17 +36,17 @@ async def exchange(
     patience, now = server.timeout_seconds, asyncio.get_running_loop().time
     is_done = False
     try:
-        # Not the client's read timeout, which a stuck server's keep-alive comments would reset.
+        # Not the client's read timeout, which a stuck server's keep-alive events would reset.
         async with (
             asyncio.timeout(patience) as deadline,
             client.stream("POST", server.endpoint(body.path), json=body.fields) as response,
             aclosing(_documents(response)) as documents,
         ):
             async for document in documents:
-                is_done = is_done or document.strip() == "[DONE]"
-                deadline.reschedule(now() + (_LINGER_SECONDS if is_done else patience))
-                if not is_done:
-                    reading.add(_parse(document))
+                if is_done := is_done or document.strip() == "[DONE]":
+                    deadline.reschedule(now() + _LINGER_SECONDS)
+                elif reading.add(_parse(document)):
+                    deadline.reschedule(now() + patience)
                 if not reading.wants_more:
                     return
     except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
@@ -67,14 +67,33 @@ async def _documents(response: httpx2.Response) -> AsyncGenerator[str, None]:
     if not response.is_success:
         raise refusal(response.status_code, await _whole(response), response.headers)
     if kind == "application/json":
-        yield await _whole(response)
+        document = await _whole(response)
+        if _is_foreign(document):
+            raise _wrong_address(f"the answer is not a reply: {document}")
+        yield document
     elif kind == "text/event-stream":
         async for event in httpx2.EventSource(response):
             if event.data.strip():
                 yield event.data
     else:
-        hint = "check OPENAI_BASE_URL, which usually ends in /v1"
-        raise ExchangeError(f"the answer is '{kind}', not a reply", "end the run", hint=hint)
+        raise _wrong_address(f"the answer is '{kind}', not a reply")
+
+
+def _is_foreign(document: str) -> bool:
+    """Whether it is JSON with neither choices nor an error of the usual form.
+
+    LM Studio, for one, answers a wrong path with status 200 and {"error": "..."}.
+    """
+    try:
+        whole = Chunk.model_validate_json(document)
+    except ValidationError:
+        return False  # it may have been cut off on the way
+    return whole.choices is None and not isinstance(whole.error, dict)
+
+
+def _wrong_address(text: str) -> ExchangeError:
+    hint = "check OPENAI_BASE_URL, which usually ends in /v1"
+    return ExchangeError(text, "end the run", hint=hint)
 
 
 async def _whole(response: httpx2.Response) -> str:

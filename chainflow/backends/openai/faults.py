@@ -13,6 +13,7 @@ from chainflow.backends.openai.wire import Failure
 Remedy = Literal["wait", "ask differently", "fail the row", "end the run"]
 
 _TOO_LONG = re.compile(r"context[ _](?:length|size|window)|(?:prompt|input) is too long", re.I)
+_MODERATED = re.compile(r"moderation|flagged", re.I)
 _NO_SUCH_MODEL = re.compile(
     r"model_not_found|(?:invalid|unknown|no such|not a valid) model"
     r"|\bmodel\b\W*\S*\W*(?:is |was )?(?:not found|does not exist)",
@@ -40,6 +41,8 @@ def refusal(status: int, document: str, headers: Mapping[str, str]) -> ExchangeE
     """What an answer with an error status means."""
     text = _complaint(document)
     said = f"HTTP {status}: {text}" if text.strip() else f"HTTP {status}"
+    if status == 403 and _MODERATED.search(text):  # it is about this input, not about the key
+        return ExchangeError(said, "fail the row")
     if hint := _setup_hint(status, text):
         return ExchangeError(said, "end the run", hint=hint)
     if status in (408, 409, 429) or status >= 500:

@@ -61,15 +61,17 @@ class Reading:
         self._pieces = 0
         self._usage = Usage()
 
-    def add(self, chunk: Chunk) -> None:
+    def add(self, chunk: Chunk) -> bool:
+        """Gives whether the chunk held any text."""
         self._usage = chunk.usage or self._usage
         if not chunk.choices or self.finish:
-            return
+            return False
         choice = chunk.choices[0]
         if piece := self._piece(choice):
             self._add_piece(piece)
         if choice.finish_reason and not self.finish:
             self._end(choice.finish_reason)
+        return bool(piece)
 
     def reply(self) -> Reply:
         if self.finish is None:
