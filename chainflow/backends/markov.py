@@ -55,12 +55,11 @@ class MarkovBackend(Backend):
             history.append(word)
             written.append(word)
         whole = "".join(f" {word}" for word in written)
-        text = request.settings.up_to_stop(whole)
-        finish = "length" if len(written) == settings.max_tokens else "end"
+        text = settings.up_to_stop(whole)
         words = len(text.split())
         return Reply(
             text,
-            "stop" if text != whole else finish,  # type: ignore[arg-type]
+            "stop" if text != whole else "length" if words == settings.max_tokens else "end",
             prompt,
             prompt_tokens=prompt_words,
             output_tokens=words,

@@ -112,9 +112,8 @@ class RowSteps:
                 self._text(draw, draw.sample) | {"sample": index}
                 for index, draw in sorted(draws.items())
             ]
-            own = self._text(_Draw(_winning_call(attempt)), end) | {
-                "call": None
-            }  # it is a sample's
+            # The winning call marks the repairs in the text, but is listed under its sample.
+            own = self._text(_Draw(_winning_call(attempt)), end) | {"call": None}
         else:
             samples, own = [], self._text(draws[0], end)
         return lean(
