@@ -3,7 +3,7 @@
 import csv
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from chainflow.data.columns import Wanted
@@ -27,6 +27,11 @@ class _Record(NamedTuple):
     @property
     def filled(self) -> int:
         return sum(bool(cell.strip()) for cell in self.cells)
+
+    @property
+    def later_lines(self) -> range:
+        """The lines that its quoted cells run on to."""
+        return range(self.line + 1, self.line + 1 + sum(cell.count("\n") for cell in self.cells))
 
 
 class Table:
@@ -151,13 +156,17 @@ def _split(
 
 def _find_header(head: list[str], wanted: Wanted) -> tuple[str, _Record]:
     """The delimiter and record that hold the most wanted names. What is above it is a title."""
+    readings = {
+        delimiter: [record for record in _split(head, delimiter) if not record.fault]
+        for delimiter in (*_DELIMITERS, _ONE_COLUMN)
+    }
+    quoted = {line for record in chain(*readings.values()) for line in record.later_lines}
     candidates = []
-    for delimiter in (*_DELIMITERS, _ONE_COLUMN):
-        records = [record for record in _split(head, delimiter) if not record.fault]
+    for delimiter, records in readings.items():
         for index, record in enumerate(records):
             width, below = len(record.cells), records[index + 1 :]
             names = wanted.count_in(record.cells)
-            if names and _is_data(record, records):
+            if record.line in quoted or (names and _is_data(record, records)):
                 continue
             if width > 1 or delimiter == _ONE_COLUMN:
                 alike = sum(len(other.cells) == width for other in below)

@@ -112,6 +112,7 @@ def test_a_stray_quote_on_every_line_costs_no_more_than_a_second_reading(read):
         ("d.jsonl", b'{"id": 1}\n{"body": 2}', "the columns are: 'id', 'body'"),
         ("d.csv", b"id,kind\n1,bug\n2,question\n3,bug", "the columns are: 'id', 'kind'"),
         ("d.csv", b"kind,body\nquestion,a\nquestion,b", "the columns are: 'kind', 'body'"),
+        ("d.csv", b'id,body\n1,"Hi\nQuestion\nWhy?"\n2,b', "the columns are: 'id', 'body'"),
         ("d.csv", b"qestion\na", "--column question=qestion"),
         ("d.csv", b"question,question\na,b", "two columns are called 'question'"),
         ("d.csv", b"Question,QUESTION\na,b", "both 'Question' and 'QUESTION'"),
