@@ -41,7 +41,8 @@ async def call_model(
     )
     row.turns[address.step] += 1
     recorded = row.recorded.get((address, asked))
-    if isinstance(recorded, Call):
+    # A reply that `limits` cut short is no answer, and the limit may since have been raised.
+    if isinstance(recorded, Call) and recorded.reply.finish != "halted":
         call = replace(recorded, at=run.now(), seconds=0.0, recalled=True)
     elif run.past and not run.past.may_call_models:
         raise RequestError(OFFLINE)
@@ -51,6 +52,8 @@ async def call_model(
             backend = await run.models.open(spec)
         started, writer = run.now(), Writer(run.on_token, frame.budget, backend, request, watchers)
         reply = await writer.write()
+        if reply.finish == "length" and allowed < settings.max_tokens:
+            reply = replace(reply, finish="halted")
         messages = None if isinstance(request.prompt, str) else request.prompt
         seconds = run.now() - started
         call = Call(

@@ -81,6 +81,22 @@ def test_what_timing_or_a_back_end_decided_replays_exactly(write, pipeline):
     assert_exact()
 
 
+class Counter(chainflow.Backend):
+    async def generate(self, request):
+        words = ["one", "two", "three", "four", "five"][: request.settings.max_tokens]
+        finish = "end" if len(words) == 5 else "length"
+        return chainflow.Reply(" ".join(words), finish, output_tokens=len(words))
+
+
+def test_a_reply_that_a_limit_cut_short_is_made_anew_once_the_limit_is_raised(write):
+    steps = "steps: {a: {prompt: Count, max_tokens: 50}}\n"
+    assert record(write("p.yaml", steps + "limits: {tokens: 2}"), Counter())[0].failed
+    assert_exact()
+    write("p.yaml", steps)
+    [row] = replay(model=Counter())
+    assert row.after.outputs == {"a": "one two three four five"}
+
+
 def test_a_check_that_now_judges_otherwise_is_not_hidden_by_the_record(write):
     verdicts = [False]
     pipeline = "steps: {a: {prompt: x, checks: [oracle: {python: judge}]}}"
