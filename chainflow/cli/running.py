@@ -14,6 +14,7 @@ from chainflow.cli.progress import row_progress
 from chainflow.cli.results import Printer
 from chainflow.cli.terminal import is_watched, say, say_where
 from chainflow.data import Data, open_data
+from chainflow.data.columns import aside
 from chainflow.data.output import Output, open_output
 from chainflow.errors import ChainflowError, InputError, suggest
 from chainflow.plan import Plan
@@ -144,5 +145,5 @@ def _with(inputs: Mapping[str, Any], data: Data) -> Iterator[Inputs]:
         if isinstance(row, InputError) or not inputs:
             yield row
         else:
-            kept = {f"input.{key}" if key in inputs else key: value for key, value in row.items()}
+            kept = {aside(key, row) if key in inputs else key: value for key, value in row.items()}
             yield kept | dict(inputs)

@@ -1,7 +1,7 @@
 """Which column of a file stands for which wanted name."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
@@ -61,7 +61,7 @@ class Wanted:
         if all(name == column for name, column in found.items()) and not self._mapped:
             return row
         keys = {column: name for name, column in found.items() if name not in self._mapped}
-        keys |= {name: f"input.{name}" for name in self._mapped}
+        keys |= {name: aside(name, row) for name in self._mapped}
         added = {name: row[found[name]] for name in found if name in self._mapped}
         return {keys.get(column, column): value for column, value in row.items()} | added
 
@@ -82,3 +82,10 @@ class Wanted:
                     + (spare[near[0]] if near else "COLUMN")
                 )
         return None
+
+
+def aside(column: str, taken: Container[str]) -> str:
+    """A free name for a column that is in an input's way."""
+    while column in taken:
+        column = f"input.{column}"
+    return column

@@ -148,3 +148,11 @@ def test_a_file_that_a_python_step_left_open_is_written_at_exit(cli, write):
     write("p.yaml", "steps: {a: {python: 'steps.py:f'}}")
     assert cli("run", "p.yaml").code == 0
     assert Path("log.txt").read_text() == "kept"
+
+
+@pytest.mark.parametrize("option", [["-i", "a=3"], ["--column", "a=b"]])
+def test_a_column_that_moves_out_of_the_way_displaces_no_other(cli, write, option):
+    write("p.yaml", "inputs: {a: text, c: text}\nsteps: {out: {value: a}}")
+    write("d.csv", "a,input.a,b,c\n1,2,3,4\n")
+    (line,) = cli("run", "p.yaml", "--data", "d.csv", "--json", *option).lines
+    assert line["inputs"] == {"a": "3", "input.a": "2", "input.input.a": "1", "b": "3", "c": "4"}
