@@ -10,6 +10,7 @@ from chainflow.diagnosis.record import Record
 from chainflow.diagnosis.report import Clue, Diagnosis, Probe, Quote
 from chainflow.diagnosis.symptom import GOLD, Symptom
 from chainflow.events import Result, Scored
+from chainflow.values.types import excerpt
 
 __all__ = ["Clue", "Diagnosis", "Group", "Groups", "Probe", "Quote", "why"]
 
@@ -39,4 +40,5 @@ def why(result: Result) -> Diagnosis | None:
         attempt=work.attempt.address.attempt if work else None,
         quote=Quote.of(work.text, symptom.span) if work and symptom.span else None,
         defined_at=f"{step.outline.file}:{step.outline.line or 1}" if step else "",
+        inputs=excerpt(result.inputs, width=200) if result.inputs else "",
     )

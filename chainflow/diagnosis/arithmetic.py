@@ -175,7 +175,9 @@ def _clue(
     work, quote = working.work, Quote.of(working.work.text, span)
     advice = f"add `checks: [{check}]` to {work.step}"
     if any(finding.check == "calculator" for finding in work.findings("fail")):
-        advice = f"give {work.step} a `retry`, or its calculator `repair: true`"
+        cannot_repair = work.call and work.call.repairs is None
+        other = ": this model cannot be repaired as it writes" if cannot_repair else ""
+        advice = f"give {work.step} a `retry`{other or ', or its calculator `repair: true`'}"
     elif not any(claim.left.start <= span[0] for claim in working.claims):
         advice = f"ask {work.step} for equations, and add `checks: [calculator: {{require: true}}]`"
     return Clue(work.step, f"line {quote.line}: {message}", advice, weight, work.item, quote)

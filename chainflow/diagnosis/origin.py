@@ -65,15 +65,17 @@ def _first_appearance(symptom: Symptom, source: Source) -> Clue | None:
     if source.malformed and (source.copiers or step.asks_model):
         advice = f"give {step.name} the {symptom.failure.check} check too" if source.copiers else ""
         return Clue(step.name, f"{shown} first appeared here", advice, Weight.PROOF, item)
-    if symptom.expected is None:
+    parents = symptom.record.parents(step)
+    # What is computed from several values may equal one of them only by chance.
+    if symptom.expected is None or (len(parents) > 1 and not step.asks_model):
         return None
-    for parent in symptom.record.parents(step):
+    for parent in parents:
         # An expression that holds the right value is most likely what the oracle compares with.
-        if parent.outline.kind != "value" and any(
-            states(work, symptom.expected) for work in parent.works
-        ):
+        holders = [w for w in parent.works if states(w, symptom.expected, listed=True)]
+        if parent.outline.kind != "value" and holders:
             evidence = f"{parent.name} had {excerpt(symptom.expected)}, and it became {shown} here"
             advice = f"add `checks: [agreement: {{with: {parent.name}}}]` to {step.name}"
+            advice = "" if isinstance(holders[0].value, list | dict) else advice
             return Clue(step.name, evidence, advice, Weight.SIGN, item)
     return None
 

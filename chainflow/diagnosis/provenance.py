@@ -43,17 +43,22 @@ def find_source(symptom: Symptom) -> Source | None:
         (parent, earlier)
         for parent in record.parents(step)
         for earlier in parent.works
-        if states(earlier, value) or (anywhere and _mentions(earlier.text, value))
+        if states(earlier, value, listed=not step.asks_model or work.item is not None)
+        or (malformed and _mentions(earlier.text, value))
+        or (anywhere and isinstance(earlier.value, str) and _mentions(earlier.text, value))
     ]:
         copiers.append(step.name)
         step, work = holders[0]
     return Source(value, step, work, tuple(copiers), malformed)
 
 
-def states(work: Work, value: Any) -> bool:
-    """Whether the value is the work's own, one of its fields, or the conclusion of its prose."""
+def states(work: Work, value: Any, *, listed: bool) -> bool:
+    """Whether the value is the work's own, one of its fields, or the conclusion of its prose.
+
+    `listed` also looks among a list's items. A model that picks one of those has made a choice.
+    """
     key = answer_key(value)
-    if any(answer_key(part) == key for part in _parts(work.value)):
+    if any(answer_key(part) == key for part in _parts(work.value, listed=listed)):
         return True
     if not (isinstance(work.value, str) and is_number(key)):
         return False
@@ -75,11 +80,11 @@ def _rejected_part(symptom: Symptom, work: Work) -> Any:
     return next((part for part in parts if _mentions(failure.message, excerpt(part))), None)
 
 
-def _parts(value: Any) -> Iterator[Any]:
+def _parts(value: Any, *, listed: bool = True) -> Iterator[Any]:
     yield value
-    if isinstance(value, dict | list):
+    if isinstance(value, dict) or (isinstance(value, list) and (listed or len(value) == 1)):
         for part in value.values() if isinstance(value, dict) else value:
-            yield from _parts(part)
+            yield from _parts(part, listed=listed)
 
 
 def _mentions(text: str, value: Any) -> bool:

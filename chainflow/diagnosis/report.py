@@ -95,6 +95,8 @@ class Diagnosis:
     defined_at: str = ""
     """FILE:LINE of the step where the fault was noticed."""
     probes: tuple[Probe, ...] | None = None
+    inputs: str = ""
+    """The row's inputs, cut short."""
 
     def to_dict(self) -> dict[str, Any]:
         """The line that `chainflow why --json` prints."""
@@ -116,6 +118,7 @@ class Diagnosis:
         place = ", ".join(filter(None, [attempt, self.defined_at]))
         quote = self.origin.quote if self.origin.quote != self.quote else None
         table = _table(
+            inputs=self.inputs,
             noticed=_lines(self.noticed, self.quote, place),
             origin=_lines(self.origin, quote),
             also=_lines(*self.other_clues),

@@ -40,15 +40,16 @@ def _signs(symptom: Symptom, work: Work) -> Iterator[Clue]:
         advice = rf"add `checks: [regex: '\S']` to {work.step}"
         yield clue("its reply was empty", advice, Weight.SIGN)
     if (vote := work.attempt.vote) and vote.tally:
-        counts = ", ".join(f"{excerpt(value)} got {votes}" for value, votes in vote.tally[:3])
+        counts = ", ".join(f"{votes} for {excerpt(value)}" for value, votes in vote.tally[:3])
+        counts += f" ({vote.samples} samples)"
         advice = f"add `checks: [agreement: {WEAK_VOTE}]` to {work.step}"
         advice = f"raise `samples` on {work.step}" if work.findings("fail") else advice
         losers = [answer_key(value) for value, _ in vote.tally[1:]]
         if vote.tied or vote.agreement < WEAK_VOTE:
             kind = "a tie" if vote.tied else "weak"
-            yield clue(f"its vote was {kind}: of {vote.samples}, {counts}", advice, Weight.SIGN)
+            yield clue(f"its vote was {kind}: {counts}", advice, Weight.SIGN)
         elif symptom.expected is not None and answer_key(symptom.expected) in losers:
-            evidence = f"the right value lost its vote: of {vote.samples}, {counts}"
+            evidence = f"the right value lost its vote: {counts}"
             yield clue(evidence, f"raise `samples` on {work.step}", Weight.SIGN)
 
 

@@ -214,3 +214,20 @@ def test_groups_come_worst_first():
         groups.add(chain({"a": a, "b": b}).why())
     assert [(group.step, group.count) for group in groups.worst_first()] == [("b", 2), ("a", 1)]
     assert "6 + 1 is 7" in groups.worst_first()[0].example.origin.evidence
+
+
+@pytest.mark.parametrize(("gold", "expected"), [("c", "pick"), ("d", None)])
+def test_a_model_that_picks_from_a_list_has_not_merely_copied_it(gold, expected):
+    steps = {
+        "near": {"prompt": "Which may fit?", "output": ["text"]},
+        "pick": {"prompt": "{{ near }}", "output": "a | b | c | d"},
+    }
+    result = run({"steps": steps}, {}, {"near": '["a", "b", "c"]', "pick": "b"})
+    result.trace.append(Scored(0, "pick", gold, correct=False))
+    assert result.why().origin.step == expected
+    assert "agreement: {with" not in result.why().origin.advice
+
+
+def test_a_repair_that_is_on_already_is_not_advised():
+    why = chain({"a": "17 * 24 = 398"}, a={"checks": [{"calculator": {"repair": True}}]}).why()
+    assert "cannot be repaired" in why.origin.advice

@@ -23,8 +23,11 @@ if TYPE_CHECKING:
     show_default=True,
     help="How often --probe draws each step.",
 )
+@options.threads
 @options.as_json
-def command(run: str | None, row: int | None, probe: bool, tries: int, as_json: bool) -> None:
+def command(
+    run: str | None, row: int | None, probe: bool, tries: int, threads: int | None, as_json: bool
+) -> None:
     """Say where a run went wrong. RUN is by default the latest."""
     from chainflow.diagnosis import Groups, why
     from chainflow.files import json_line
@@ -36,7 +39,7 @@ def command(run: str | None, row: int | None, probe: bool, tries: int, as_json: 
         say("the run did not finish, so only its finished rows are explained")
     groups = Groups()
     for diagnosis in filter(
-        None, _probed(saved.header, results, tries) if probe else map(why, results)
+        None, _probed(saved.header, results, tries, threads) if probe else map(why, results)
     ):
         groups.add(diagnosis)
         if as_json:
@@ -46,14 +49,15 @@ def command(run: str | None, row: int | None, probe: bool, tries: int, as_json: 
     if not found:
         say(f"nothing went wrong in {saved.folder.name if row is None else f'row {row}'}")
     elif not as_json:
-        title = f"{count:,} of {saved.counts().total():,} rows went wrong. By origin:"
+        flagged = " or were flagged" * bool(saved.counts()["flagged"])
+        title = f"{count:,} of {saved.counts().total():,} rows went wrong{flagged}. By origin:"
         emit(str(found[0].example) if count == 1 else f"{title}\n\n{groups}")
         if not probe and any(group.step is None for group in found):
             say("`chainflow why --probe` tests each step by drawing it anew")
 
 
 def _probed(
-    header: "RunStarted", results: Iterable["Result"], tries: int
+    header: "RunStarted", results: Iterable["Result"], tries: int, threads: int | None
 ) -> Iterator["Diagnosis | None"]:
     from chainflow.api import Session
     from chainflow.replay import probe
@@ -62,7 +66,7 @@ def _probed(
     plan = recorded_plan(header)
     if plan.fingerprint != header.fingerprint:
         say(f"a file used by {plan.name} has changed since the run, which may be what cures a row")
-    with download_progress() as progress, Session(progress=progress) as session:
+    with download_progress() as progress, Session(progress=progress, threads=threads) as session:
         for result in results:
             if is_watched() and result.why():
                 say(f"probing row {result.row} ...")
