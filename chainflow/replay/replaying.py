@@ -38,6 +38,15 @@ class Replayed:
     def made(self) -> int:
         return len(self._calls) - self.reused
 
+    @property
+    def scores(self) -> list[tuple[bool, bool]]:
+        """If `eval` scored the row: whether it was right, and whether it is now."""
+        before, after = (
+            [event.correct for event in result.trace if isinstance(event, Scored)]
+            for result in (self.before, self.after)
+        )
+        return list(zip(before, after, strict=False))
+
     @cached_property
     def changes(self) -> list[str]:
         """A line for each step, and for the status, that came out differently."""

@@ -40,5 +40,7 @@ def test_a_run_replays_from_another_folder_with_its_script_gone(ran, cli, write,
 def test_the_verdicts_of_an_evaluation_follow_a_replay(ran, cli):
     cli("eval", "p.yaml", "--data", "rows.csv", "--gold", "c", "--model", "script:s.yaml")
     assert "2 of 3 rows went wrong" in cli("why").out
-    assert "row 1: changed: c: 2 -> 10" in cli("replay", "--set", "b=9").err
+    told = cli("replay", "--set", "b=9").err
+    assert "row 1: changed: c: 2 -> 10" in told
+    assert "right: 1 -> 2 of 3; won 2, lost 1" in told
     assert [(r["row"], r["noticed"]["check"]) for r in cli("why", "--json").lines] == [(2, "gold")]

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import click
 
 from chainflow.cli import options
@@ -19,6 +21,7 @@ _MOST_ROWS_SHOWN = 20
 )
 @click.option("--row", metavar="N", type=int, help="Replay only this row, counting from 0.")
 @click.option("--offline", is_flag=True, help="Call no model: a changed request is an error.")
+@options.threads
 @options.as_json
 @options.no_trace
 def command(
@@ -27,6 +30,7 @@ def command(
     values: dict[str, str],
     row: int | None,
     offline: bool,
+    threads: int | None,
     as_json: bool,
     no_trace: bool,
 ) -> None:
@@ -41,14 +45,17 @@ def command(
         say(note)
     printer = Printer(as_json, numbered=replay.saved.rows > 1)
     reused = made = changed = 0
-    folder = None
+    folder, scores = None, Counter[tuple[bool, bool]]()
     with (
         download_progress() as progress,
-        Session(trace_dir=None if no_trace else ROOT, progress=progress) as session,
+        Session(
+            trace_dir=None if no_trace else ROOT, progress=progress, threads=threads
+        ) as session,
     ):
         for replayed in replay.rows(session, row):
             result, folder = replayed.after, replayed.after.folder
             reused, made = reused + replayed.reused, made + replayed.made
+            scores.update(replayed.scores)
             changed += bool(replayed.changes)
             for change in replayed.changes if changed <= _MOST_ROWS_SHOWN else ():
                 say(f"row {result.row}: " * printer.numbered + f"changed: {change}")
@@ -57,5 +64,9 @@ def command(
         printer.summarize()
     rows = f"{changed:,} row{'s' * (changed > 1)}" if changed else "nothing"
     say(f"{rows} changed; calls: {reused:,} reused, {made:,} made")
+    if scores:
+        kept, won, lost = scores[True, True], scores[False, True], scores[True, False]
+        right = f"{kept + lost:,} -> {kept + won:,} of {scores.total():,}"
+        say(f"right: {right}; won {won:,}, lost {lost:,}")
     say_where(folder)
     raise SystemExit(1 if printer.failed else 0)
