@@ -100,7 +100,9 @@ class Session:
     ) -> Generator[Result, None, None]:
         """Run many rows together. N rows in, N results out, in order; a bad row is an `error`."""
         with self.new_run(_plan(pipeline), seed) as run:
-            yield from self.run_rows(run, rows)
+            source = RowSource(rows)
+            yield from self.run_numbered(run, enumerate(source))
+            source.raise_if_broken()
 
     async def amap(
         self,
@@ -196,16 +198,10 @@ class Session:
             run.listeners += [on_event] if on_event else []
             return await run_row(run, 0, given)
 
-    def run_rows(self, run: Run, rows: Iterable[Inputs]) -> Iterator[Result]:
-        """For chainflow's own tools: `map`, inside a run that the caller began."""
-        source = RowSource(rows)
-        yield from self.run_numbered(run, enumerate(source))
-        source.raise_if_broken()
-
     def run_numbered(
         self, run: Run, rows: Iterable[tuple[int, Inputs]], work: Work = run_row
     ) -> Iterator[Result]:
-        """For chainflow's own tools: `run_rows` for some of a run's rows, each with its number."""
+        """For chainflow's own tools: `map` inside a run that the caller began, of numbered rows."""
         window = Window(run, self._loop.submit, work)
         try:
             source = RowSource(rows)

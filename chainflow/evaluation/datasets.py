@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from random import Random
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from chainflow import bundled
 from chainflow.data import open_data
@@ -21,7 +21,6 @@ from chainflow.plan import Plan
 from chainflow.values.types import ValueType
 
 DataSource = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
-T = TypeVar("T")
 
 GENERATED_ROWS = 100
 
@@ -32,6 +31,7 @@ _ARITHMETIC = re.compile(r"arithmetic:(\d{1,9})(?::(\d{1,18}))?")
 class Case(NamedTuple):
     """One row, with its gold cell taken out."""
 
+    row: int
     inputs: dict[str, Any] | InputError
     gold: Any
 
@@ -65,15 +65,16 @@ class Dataset:
         if fold(key) in map(fold, types):  # the input keeps its name, and the gold gets a copy
             key, columns["<gold>"] = "<gold>", self.gold
         rows = self._rows(types | {key: gold_type}, required | {key}, columns)
-        if self.sample is not None:
-            rows = _sampled(rows, self.sample)
         if not rows:
             raise InputError(f"{self.name} has no rows")
         if isinstance(rows[0], InputError) and all(isinstance(r, InputError) for r in rows):
             raise rows[0]
-        cases = [Case(row, row.pop(key, None) if isinstance(row, dict) else None) for row in rows]
+        cases = [
+            Case(number, row, row.pop(key, None) if isinstance(row, dict) else None)
+            for number, row in enumerate(rows)
+        ]
         self._check_inputs_are_fed(plans, [row for row in rows if isinstance(row, dict)])
-        return cases
+        return cases if self.sample is None else _sampled(cases, self.sample)
 
     def _rows(
         self, types: dict[str, ValueType], required: set[str], columns: dict[str, str]
@@ -107,12 +108,11 @@ class Dataset:
                 )
 
 
-def _sampled(rows: list[T], count: int) -> list[T]:
+def _sampled(cases: list[Case], count: int) -> list[Case]:
     """In their order, and the same ones every time, so that two evaluations can be compared."""
     if count < 1:
         raise InputError(f"sample must be at least 1, not {count}")
-    chosen = Random(0).sample(range(len(rows)), min(count, len(rows)))
-    return [rows[index] for index in sorted(chosen)]
+    return sorted(Random(0).sample(cases, min(count, len(cases))), key=lambda case: case.row)
 
 
 def _generated(name: str) -> Iterable[dict[str, Any]]:

@@ -49,15 +49,18 @@ class Target:
 
     @property
     def is_label(self) -> bool:
-        return isinstance(self.type.inner if isinstance(self.type, Nullable) else self.type, Choice)
+        return isinstance(self._kind, Choice) or "enum" in self._kind.json_schema()
+
+    @property
+    def _kind(self) -> ValueType:
+        return self.type.inner if isinstance(self.type, Nullable) else self.type
 
     def lacks(self, gold: Any) -> bool:
         """Whether this is a label that the pipeline cannot give. Such a row counts as wrong."""
-        kind = self.type.inner if isinstance(self.type, Nullable) else self.type
-        if type(kind) is not Choice or not isinstance(gold, str):
+        if "enum" not in self._kind.json_schema() or not isinstance(gold, str):
             return False
         try:
-            kind.accept(gold)
+            self._kind.accept(gold)
         except ValueError:
             return True
         return False

@@ -116,7 +116,7 @@ class _Runner:
         seed = variant.settings.get("seed")
         with watching as show, session.new_run(variant.plan, seed, past) as run:
             run.models = stopwatch = Stopwatch(run.models)
-            for result in session.run_rows(run, (case.inputs for case in self.cases)):
+            for result in session.run_numbered(run, ((c.row, c.inputs) for c in self.cases)):
                 if scored := scorer.add(result):
                     run.emit(scored)
                 if show:

@@ -27,7 +27,7 @@ class Scorer:
     ) -> None:
         """Raises InputError if no row has a gold value that can be scored."""
         self.variant = variant
-        self._target, self._cases = target, cases
+        self._target, self._cases = target, {case.row: case for case in cases}
         self._ledger = CheckLedger(variant.plan, target)
         self._recount = None if variant.drawn_by else Recount.of(variant.plan, target.step)
         self.found = VariantResult(
@@ -119,7 +119,7 @@ def _doubts_about_gold(target: Target, dataset: Dataset, cases: Sequence[Case]) 
     unusable: dict[int, str] = {}
     lacking: dict[int, str] = {}
     blank: dict[int, str] = {}
-    readable = {row: case.gold for row, case in enumerate(cases) if isinstance(case.inputs, dict)}
+    readable = {case.row: case.gold for case in cases if isinstance(case.inputs, dict)}
     for row, cell in readable.items():
         try:
             gold = target.read(cell)

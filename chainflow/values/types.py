@@ -300,7 +300,16 @@ class SchemaType(ValueType):
             raise ValueError(problem)
         return value
 
+    def accept(self, value: Any) -> Any:
+        return self.validate(value) if self._is_bare_text(value) else super().accept(value)
+
+    def _is_bare_text(self, value: Any) -> bool:
+        """Whether it is a string of this type that stands without JSON's quotes."""
+        schema = self.json_schema()
+        is_text = schema.get("type") == "string" or value in schema.get("enum", ())
+        return isinstance(value, str) and is_text and not value.lstrip().startswith('"')
+
     def read(self, text: str, reasoning: bool) -> Any:
-        if self.json_schema().get("type") == "string" and not text.lstrip().startswith('"'):
+        if self._is_bare_text(text):
             return self.validate(Text().read(text, reasoning))
         return super().read(text, reasoning)

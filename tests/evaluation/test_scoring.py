@@ -193,4 +193,12 @@ def test_a_sample_of_a_sorted_file_stands_for_it_and_its_top_is_said_not_to():
     sampled = [one(source, *pairs, sample=50, seed=seed) for seed in (1, 2)]
     assert (sampled[0].score.rows, sampled[0].notes) == (50, [])
     assert 0.3 < sampled[0].score.accuracy == sampled[1].score.accuracy < 0.7
+    assert min(miss.row for miss in sampled[0].misses) >= 200
     assert one(source, *pairs, sample=1000).score.rows == 400
+
+
+@pytest.mark.parametrize("schema", ["{type: string, enum: [x, y]}", "{enum: [x, y]}"])
+def test_the_labels_of_a_schema_are_scored_like_any_others(schema):
+    variant = one(pipeline(f"output_schema: {schema}"), ("x", '"x"'), ("y", "x"), ("z", "x"))
+    assert variant.verdicts == [True, False, False]
+    assert variant.confusions == {"x": {"y": 1, "z": 1}}
