@@ -118,6 +118,14 @@ def test_waits_grow_and_respect_retry_after(server, ask, waits):
         (lambda exchange: exchange.send(200, "<p>", {"Content-Type": "text/html"}), "text/html"),
         (lambda exchange: exchange.send(200, {"error": "Unexpected endpoint"}), "endpoint.*/v1"),
         (lambda exchange: exchange.send(200, {"status": "up"}), "not a reply.*/v1"),
+        (
+            lambda exchange: exchange.send(
+                200,
+                'data: {"content": " a", "stop": false}\n\n',
+                {"Content-Type": "text/event-stream"},
+            ),
+            "OpenAI's form.*/v1",
+        ),
         (refuses(403, "Forbidden"), "check OPENAI_API_KEY"),
     ],
 )

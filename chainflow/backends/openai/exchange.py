@@ -114,6 +114,8 @@ def _parse(document: str) -> Chunk:
         code = chunk.error.get("code") if isinstance(chunk.error, dict) else None
         status = code if isinstance(code, int) and 400 <= code < 600 else 500
         raise refusal(status, document, {})
+    if chunk.choices is None and chunk.content is not None:
+        raise _wrong_address("the answer is not in OpenAI's form")
     return chunk
 
 

@@ -34,6 +34,8 @@ class Chunk(BaseModel):
     choices: list[Choice] | None = None
     usage: Usage | None = None
     error: Any = None
+    content: Any = None
+    """Only in llama-server's own API, which has the same paths but for /v1."""
 
 
 class Complaint(BaseModel):
