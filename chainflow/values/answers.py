@@ -154,7 +154,9 @@ def _is_heading(rest: str) -> bool:
 
 
 def _opens_working(sentence: str, rest: str) -> bool:
-    working = re.split("(?i)check|verif|explanation", rest.partition(sentence)[2])[0]
+    working = re.split("(?i)check|verif|explanation", rest[rest.find(sentence) + len(sentence) :])[
+        0
+    ]
     return len(sentence.split()) > 3 and "=" in working
 
 

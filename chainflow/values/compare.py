@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any
 
-from chainflow.values.exact import is_number
+from chainflow.values.exact import from_fraction, is_number
 from chainflow.values.numbers import parse_number
 from chainflow.values.types import Boolean, ValueType
 
@@ -22,9 +22,9 @@ def answer_key(value: Any) -> Hashable:
     if isinstance(value, str) and not _IDENTIFIER.match(value.strip()):
         number = parse_number(value)
         if number is not None:
-            amount = float(number) if number.denominator != 1 else number.numerator
-            units = "".join(_UNIT.findall(value))
-            return (units, amount) if units else amount
+            with suppress(ValueError):  # one too large to hold compares as text
+                amount, units = from_fraction(number), "".join(_UNIT.findall(value))
+                return (units, amount) if units else amount
     return _key(value)
 
 

@@ -12,8 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-MAX_DEPTH = 100
-"""The most levels of arrays and objects inside one another."""
+from chainflow.values.exact import MAX_DEPTH
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _FENCE = "```"

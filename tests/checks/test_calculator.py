@@ -223,3 +223,7 @@ def test_any_text_gets_a_verdict_whose_span_lies_within_it(text):
     verdict = check(text)
     assert (verdict.span is None) == (verdict.outcome != "fail")
     assert verdict.span is None or 0 <= verdict.span[0] < verdict.span[1] <= len(text)
+
+
+def test_a_reply_may_end_in_an_empty_mark():
+    assert check("2 + 2 = 4\nAnswer:").outcome == "pass"

@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Mapping
 from fractions import Fraction
 
+from chainflow.values.exact import MAX_BITS, bits
 from chainflow_validators.calculator.tokens import Token
 from chainflow_validators.calculator.units import size_of
 
 MAX_DEPTH = 50
-MAX_BITS = 4096
 _ROOT_SCALE = 10**40
 _END = Token("end", "", -1, -1)
 
@@ -94,7 +94,7 @@ class _Parser:
         if not self._take("^"):
             return base
         exponent = self._signed()
-        _require(exponent.denominator == 1 and abs(exponent) * _bits(base) <= MAX_BITS)
+        _require(exponent.denominator == 1 and abs(exponent) * bits(base) <= MAX_BITS)
         return base**exponent.numerator
 
     def _amount(self) -> Fraction:
@@ -139,12 +139,8 @@ def _require(condition: bool) -> None:
         raise _UnreadableError
 
 
-def _bits(value: Fraction) -> int:
-    return max(value.numerator.bit_length(), value.denominator.bit_length())
-
-
 def _bounded(value: Fraction) -> Fraction:
-    _require(_bits(value) <= MAX_BITS)
+    _require(bits(value) <= MAX_BITS)
     return value
 
 
