@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from chainflow.check import Subject
 from chainflow_validators.calculator import Calculator
+from chainflow_validators.calculator import repair as repair_module
 
 
 def new_watcher():
@@ -104,3 +105,10 @@ amounts = st.decimals(-9999, 9999, places=2) | st.integers(-9999, 9999)
 def test_any_repaired_claim_passes(left, sign, right, result, currency):
     text = written(f"So {left} {sign} {right} = {currency}{result} in all.")
     assert Calculator().run(Subject(text, text)).outcome == "pass"
+
+
+def test_an_annotation_is_read_once_however_many_brackets_follow(monkeypatch):
+    windows = []
+    monkeypatch.setattr(repair_module, "find_claims", lambda text: windows.append(text) or [])
+    new_watcher()("<<1+1=2" + ">>" * 100, False)
+    assert windows == ["<<1+1=2>>"]

@@ -8,12 +8,14 @@ from chainflow.check import Repair
 from chainflow.values.numbers import CURRENCY, format_number
 from chainflow_validators.calculator.claims import Side, find_claims
 from chainflow_validators.calculator.slips import Slip, decimals, find_slip
+from chainflow_validators.calculator.tokens import ANNOTATION
 
 # Until its clause ends, a result can still grow: `= 6 hours + 2 hours`, `= 3, remainder 1`.
 # A full stop after a digit may be a decimal point, and one after a short word an abbreviation.
 _CLAUSE_END = r"\n|(?<=\d)\.\s|\.\s(?=[^-+*/×=])|(?<=[a-z]{4})[.!]|[!?;]\s|\\\]|, (?:so|then)\s"
 _CHECKPOINT = re.compile(rf"(?P<clause>{_CLAUSE_END})|>>")
 _LONGEST_CHECKPOINT = len(", then ")
+_LONGEST_ANNOTATION = 1000  # a longer one waits for the end of its clause
 _RESULT = re.compile(r"(?:[=≈]|approx|equals|equal to|\bis )[^\d.]{0,30}\.?\d")
 _DIGIT = re.compile(r"\d")
 
@@ -39,13 +41,18 @@ class Repairer:
             end = checkpoint.end()
             if checkpoint["clause"]:
                 repair = self._end_clause(text, end)
-            elif end > searched and (opening := text.rfind("<<", self._clause, end)) >= 0:
-                repair = self._first_repair(text, opening, end)
+            elif end > searched:
+                repair = self._end_annotation(text, end)
             else:
                 continue
             if repair:
                 return repair
         return self._end_clause(text, len(text)) if finished else None
+
+    def _end_annotation(self, text: str, end: int) -> Repair | None:
+        opening = text.rfind("<<", max(self._clause, end - _LONGEST_ANNOTATION), end)
+        is_open = opening >= 0 and ANNOTATION.fullmatch(text, opening, end)
+        return self._first_repair(text, opening, end) if is_open else None
 
     def _end_clause(self, text: str, end: int) -> Repair | None:
         has_result = _RESULT.search(text, self._clause, end)

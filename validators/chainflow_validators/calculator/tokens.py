@@ -25,7 +25,7 @@ class Token:
     units_end: int = 0
 
 
-_ANNOTATION = re.compile(r"<<([^<>\n]*+)>>")
+ANNOTATION = re.compile(r"<<([^<>\n]*+)>>")
 _LATEX_TEXT = re.compile(r"(\\(?:text|textbf|textit|mathrm|mbox) ?\{)([^{}]*+)\}")
 _DECORATION = re.compile(
     r"""
@@ -101,8 +101,8 @@ _WORD_AHEAD = re.compile(" [a-z]{2}")
 
 def sentences(text: str) -> Iterator[list[Token]]:
     """Each sentence's tokens. A `<<2*6=12>>` annotation is a sentence within another."""
-    annotations = list(_ANNOTATION.finditer(text))[::-1]
-    for sentence in _split(_undecorated(_ANNOTATION.sub(_blank, text))):
+    annotations = list(ANNOTATION.finditer(text))[::-1]
+    for sentence in _split(_undecorated(ANNOTATION.sub(_blank, text))):
         while annotations and annotations[-1].start() < sentence[-1].end:
             yield from _split(text, *annotations.pop().span(1))
         yield sentence
