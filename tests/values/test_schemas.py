@@ -196,10 +196,16 @@ def test_every_pattern_in_a_schema_has_the_time_limit(document, value, monkeypat
 
 
 def test_alternatives_that_multiply_are_given_up(monkeypatch):
+    schema = Schema({"anyOf": [{"type": "array", "items": {"$ref": "#"}}] * 2})
     monkeypatch.setattr(limits, "CHECK_SECONDS", 0.05)
-    branch = {"type": "array", "items": {"$ref": "#"}}
     with pytest.raises(SchemaLimitError, match="did not finish"):
-        Schema({"anyOf": [branch, branch]}).problem(nested(40, lambda inner: [inner], 0))
+        schema.problem(nested(40, lambda inner: [inner], 0))
+
+
+def test_loading_is_given_up_too(monkeypatch):
+    monkeypatch.setattr(limits, "CHECK_SECONDS", -1)
+    with pytest.raises(ValueError, match="too large"):
+        Schema({"allOf": [TEXT]})
 
 
 def test_a_recursive_schema_checks_deep_values_and_stops_before_the_stack_does():

@@ -6,6 +6,7 @@ references, bad patterns and endless loops. So every part that a value can reach
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
@@ -13,14 +14,16 @@ from jsonschema.exceptions import UndefinedTypeCheck
 from jsonschema_specifications import REGISTRY as METASCHEMAS  # type: ignore[import-untyped]
 from referencing.exceptions import Unresolvable
 
-from chainflow.values.jsontext import MAX_DEPTH
+from chainflow.values.exact import MAX_DEPTH
 from chainflow.values.schemas.drafts import DRAFTS, Validator, as_resource, declared_draft
 from chainflow.values.schemas.ecma import compiled
-from chainflow.values.schemas.limits import MAX_VALUES, SchemaLimitError
+from chainflow.values.schemas.limits import MAX_VALUES, SchemaLimitError, time_limit
 from chainflow.values.schemas.messages import at, most_telling
 
 _Path = tuple[str | int, ...]
 
+# How the resolver meets a pointer through a scalar, or a malformed neighbour.
+_MALFORMED = (ValueError, TypeError, AttributeError)
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _ON_SAME_VALUE = {
     *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
@@ -43,6 +46,14 @@ def load(document: Any) -> Validator:
     schema = _copy(document, (), paths, iter(range(MAX_VALUES)))
     if not isinstance(schema, dict | bool):
         raise ValueError("a schema must be a mapping of keywords, such as {type: object}")
+    try:
+        with time_limit():
+            return _build(schema, paths)
+    except SchemaLimitError:
+        raise ValueError("the schema is too large, or nested too deeply, to check") from None
+
+
+def _build(schema: Any, paths: dict[int, _Path]) -> Validator:
     declared = declared_draft(schema)
     faults = []
     for draft in [declared] if declared else DRAFTS.values():
@@ -50,8 +61,6 @@ def load(document: Any) -> Validator:
             return _Inspection(paths, guessed=not declared).build(schema, draft)
         except ValueError as fault:
             faults.append(fault)
-        except SchemaLimitError:
-            raise ValueError("the schema is nested too deeply to check") from None
     raise faults[0]
 
 
@@ -93,8 +102,7 @@ class _Inspection:
     def build(self, schema: Any, draft: Validator) -> Validator:
         if isinstance(schema, dict):
             self._check_against_metaschema(schema, draft)
-        # This registry holds the metaschemas, and has no means to retrieve anything else.
-        resolver = METASCHEMAS.resolver_with_root(as_resource(schema, draft))
+        resolver = _resolver(schema, draft)
         self._visit_all(_Part(schema, draft, resolver))
         return draft(schema, format_checker=draft.FORMAT_CHECKER, _resolver=resolver)
 
@@ -160,6 +168,15 @@ class _Inspection:
                 raise ValueError(problem)
 
 
+def _resolver(schema: Any, draft: Validator) -> Any:
+    """Its registry holds the metaschemas, and has no means to retrieve anything else."""
+    root, registry = as_resource(schema, draft), METASCHEMAS
+    # Find the anchors once, or each reference to one would search the whole document anew.
+    with suppress(*_MALFORMED):
+        registry = registry.with_resource(root.id() or "", root).crawl()
+    return registry.resolver_with_root(root)
+
+
 def _subschemas(keyword: str, rule: Any) -> list[dict[str, Any]]:
     if keyword not in _ON_SAME_VALUE and keyword not in _ON_MEMBERS:
         return []
@@ -170,8 +187,7 @@ def _subschemas(keyword: str, rule: Any) -> list[dict[str, Any]]:
 def _follow(reference: Any, part: _Part) -> _Part:
     try:
         target = part.resolver.lookup(reference)
-    # The others are how the resolver meets a pointer through a scalar, or a malformed neighbour.
-    except (Unresolvable, ValueError, TypeError, AttributeError):
+    except (Unresolvable, *_MALFORMED):
         remote = "" if str(reference).startswith("#") else "; other files are never fetched"
         raise ValueError(f"{reference!r} is not found in this schema{remote}") from None
     if not isinstance(target.contents, dict | bool):
