@@ -53,7 +53,7 @@ class Names:
                     self._check_fields(place, name, self.inputs[name], fields)
                 elif name in provided:
                     local.add(name)
-                else:
+                elif name in code.required:
                     hint = self._hint(name, code, provided)
                     self.document.report(place, f"unknown name '{name}'", hint, word=name)
         return Reads(frozenset(values), frozenset(details), frozenset(local))

@@ -45,7 +45,7 @@ class StepReader:
         where, settings = ("steps", self.name), self.document.data["steps"][self.name]
         mistakes_before = len(self.document.mistakes)
         step = validate(Step, settings, self.document, where, self.folder)
-        kinds = [key for key in self.written if key in KINDS and key in _given(self.written)]
+        kinds = [key for key in _given(self.written) if key in KINDS]
         if len(kinds) > 1:
             message = f"a step has one kind, but this has both `{kinds[0]}` and `{kinds[1]}`"
             self._report(kinds[1], message, "make two steps of it")
@@ -165,7 +165,7 @@ class StepReader:
         return tuple(filter(None, shots))
 
     def _shot(self, number: int, example: dict[str, Any], template: Template) -> Shot | None:
-        where, wanted = (*self.where("examples"), number - 1), [*sorted(template.names), "reply"]
+        where, wanted = (*self.where("examples"), number - 1), [*sorted(template.required), "reply"]
         if missing := [name for name in wanted if name not in example]:
             hint = f"each example holds: {', '.join(wanted)}"
             self.document.report(where, f"example {number} has no '{missing[0]}'", hint)

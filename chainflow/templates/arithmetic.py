@@ -2,11 +2,12 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
-from chainflow.values.exact import MAX_BITS, from_fraction, is_number, to_fraction
+from chainflow.templates.allowance import pay_ahead
+from chainflow.values.exact import MAX_BITS, bits, from_fraction, is_number, to_fraction
 from chainflow.values.numbers import parse_number
 
 MAX_REPEAT = 10_000_000
@@ -29,22 +30,19 @@ def calculate(sign: str, left: Any, right: Any) -> Any:
         return apply(left, right)  # the common case needs no fractions
     if not (is_number(left) and is_number(right)):
         _refuse_surprises(sign, left, right)
+        pay_ahead(sign, left)
         return apply(left, right)
     first, second = to_fraction(left), to_fraction(right)
     if second == 0 and sign in ("/", "//", "%"):
         raise ZeroDivisionError("division by zero")
     if sign == "**" and second.denominator != 1:
         return math.pow(left, right)
-    if sign == "**" and (_bits(first) - 1) * abs(second) > 8 * MAX_BITS:
+    if sign == "**" and (bits(first) - 1) * abs(second) > 8 * MAX_BITS:
         raise OverflowError("the power is too large to compute")
     result = from_fraction(Fraction(apply(first, second)))
     if isinstance(result, int) and result.bit_length() > MAX_BITS:
         raise OverflowError("the result is too large")
     return result
-
-
-def _bits(fraction: Fraction) -> int:
-    return max(fraction.numerator.bit_length(), fraction.denominator.bit_length())
 
 
 def _refuse_surprises(sign: str, left: Any, right: Any) -> None:
@@ -55,7 +53,7 @@ def _refuse_surprises(sign: str, left: Any, right: Any) -> None:
             f'"{texts[0]}" is text: declare it as a number to calculate with it, or join with ~'
         )
     for repeated, times in ((left, right), (right, left)):
-        is_repeat = sign == "*" and isinstance(repeated, str | list) and isinstance(times, int)
+        is_repeat = sign == "*" and isinstance(repeated, Sequence) and isinstance(times, int)
         if is_repeat and len(repeated) * times > MAX_REPEAT:
             raise OverflowError(f"the result would be longer than {MAX_REPEAT:,}")
 

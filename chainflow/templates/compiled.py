@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
-from jinja2 import TemplateSyntaxError, meta, nodes
+from jinja2 import TemplateSyntaxError, meta, nodes, pass_context
 from jinja2.parser import Parser
 from jinja2.runtime import Context
 from pydantic_core import core_schema
 
 from chainflow.errors import HintError, suggest
+from chainflow.templates import allowance
 from chainflow.templates.environment import (
     CALLED,
     ENVIRONMENT,
@@ -25,6 +26,7 @@ from chainflow.templates.filters import FILTERS, FUNCTIONS, TESTS
 # Calls are renamed, so that a step called `sum` can still call sum().
 _FUNCTION = "_function_"
 _CONSTANTS = {"null": None} | {_FUNCTION + name: function for name, function in FUNCTIONS.items()}
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class _Inserted(str):
@@ -34,9 +36,11 @@ class _Inserted(str):
         return self
 
 
-ENVIRONMENT.filters.update(FILTERS)
+for _name, _filter in (ENVIRONMENT.filters | FILTERS).items():
+    ENVIRONMENT.filters[_name] = allowance.paying(_name, _filter)
 ENVIRONMENT.tests.update(TESTS)
-ENVIRONMENT.finalize = lambda value: _Inserted(as_text(value))
+# Asking for the context keeps Jinja from working out constant parts as it compiles.
+ENVIRONMENT.finalize = pass_context(lambda _, value: _Inserted(as_text(value)))
 
 
 class Quoted(str):
@@ -56,13 +60,15 @@ class Code:
             tree = self._parse(source)
             _adapt(tree, self._otherwise)
             tree.set_environment(ENVIRONMENT)
-            used = meta.find_undeclared_variables(tree)
+            used = _outside_names(tree)
             self._render = ENVIRONMENT.from_string(tree).root_render_func
         except TemplateSyntaxError as error:
             raise HintError(str(error.message), self._syntax_hint()) from None
         except (RecursionError, SyntaxError, MemoryError):  # Python's limits on compiled code
             raise HintError("this is nested too deeply to compile") from None
         self.names = frozenset(used - _CONSTANTS.keys())
+        self.required = self.names.difference(_set_in_branches(tree))
+        """The names that must exist. Jinja also lists those that an `{% if %}` branch sets."""
         self.paths = tuple({path: None for path in _paths(tree) if path[0] in self.names})
         """Each reference with the fields read from it: `a.b.c` is ("a", "b", "c")."""
         self._constants = {name: _CONSTANTS[name] for name in used - self.names}
@@ -81,13 +87,14 @@ class Code:
         """The pieces of text that the code writes, and the value that it computes."""
         names = {**scope, **self._constants} if self._constants else scope
         context = Context(ENVIRONMENT, names, None, {})  # type: ignore[arg-type]
+        allowance.renew()
         try:
-            return list(self._render(context)), as_data(context.vars.get("_result"))
+            return list(map(as_text, self._render(context))), as_data(context.vars.get("_result"))
         except SkipError:
             raise
         except Exception as error:
             code = " ".join(self.source.split())
-            raise EvaluationError(f"{error}, in `{code[:80]}{'…' * (len(code) > 80)}`") from error
+            raise EvaluationError(f"{_cut(str(error), 1000)}, in `{_cut(code, 80)}`") from error
 
     @classmethod
     def from_setting(cls, setting: Any) -> Self:
@@ -166,6 +173,10 @@ class Expression(Code):
         return "this is an expression, so fixed text needs inner quotes: '\"like this\"'"
 
 
+def _cut(text: str, length: int) -> str:
+    return text[:length] + "…" * (len(text) > length)
+
+
 def _expression_source(setting: Any) -> str:
     if isinstance(setting, list):
         return "[" + ", ".join(f"({_expression_source(item)})" for item in setting) + "]"
@@ -179,18 +190,42 @@ def _expression_source(setting: Any) -> str:
     return str(setting)
 
 
+def _outside_names(tree: nodes.Template) -> set[str]:
+    """`meta.find_undeclared_variables`, less the optimizer, which would run parts of the code."""
+    tracker = meta.TrackingCodeGenerator(ENVIRONMENT)
+    tracker.optimizer = None
+    tracker.visit(tree)
+    return tracker.undeclared_identifiers
+
+
+def _set_in_branches(tree: nodes.Template) -> Iterator[str]:
+    for branch in tree.find_all(nodes.If):
+        for assignment in branch.find_all((nodes.Assign, nodes.AssignBlock)):
+            names = assignment.find_all(nodes.Name)
+            yield from (name.name for name in names if name.ctx == "store")
+
+
+def _refuse_unusable(node: nodes.Node) -> None:
+    """What Jinja would only trip over at run time."""
+    if isinstance(node, nodes.Filter | nodes.Test):
+        is_filter = isinstance(node, nodes.Filter)
+        known = ENVIRONMENT.filters if is_filter else ENVIRONMENT.tests
+        if node.name not in known:
+            kind = "filter" if is_filter else "test"
+            raise HintError(f"unknown {kind} '{node.name}'", suggest(node.name, known))
+    elif isinstance(node, nodes.Include | nodes.Extends | nodes.Import | nodes.FromImport):
+        raise HintError("a template cannot load other templates")
+    elif isinstance(node, nodes.EvalContextModifier):
+        raise HintError("a prompt has no autoescape", "to escape one value, write `| escape`")
+    elif isinstance(node, nodes.Const) and _SURROGATE.search(str(node.value)):
+        raise HintError("a \\u escape is half of a surrogate pair", "write the character itself")
+
+
 def _adapt(tree: nodes.Template, otherwise: str | None) -> None:
-    """Refuse what Jinja would only trip over at run time, and point calls at our functions."""
+    """Point calls at our functions, and give loops, `if` and `~` our meaning."""
     for node in list(tree.find_all(nodes.Node)):
-        if isinstance(node, nodes.Filter | nodes.Test):
-            is_filter = isinstance(node, nodes.Filter)
-            known = ENVIRONMENT.filters if is_filter else ENVIRONMENT.tests
-            if node.name not in known:
-                kind = "filter" if is_filter else "test"
-                raise HintError(f"unknown {kind} '{node.name}'", suggest(node.name, known))
-        elif isinstance(node, nodes.Include | nodes.Extends | nodes.Import | nodes.FromImport):
-            raise HintError("a template cannot load other templates")
-        elif isinstance(node, nodes.Call):
+        _refuse_unusable(node)
+        if isinstance(node, nodes.Call):
             if isinstance(node.node, nodes.Name) and node.node.name in FUNCTIONS:
                 node.node.name = _FUNCTION + node.node.name
             elif isinstance(node.node, nodes.Getattr):
@@ -198,10 +233,13 @@ def _adapt(tree: nodes.Template, otherwise: str | None) -> None:
         elif isinstance(node, nodes.CondExpr) and node.expr2 is None:
             node.expr2 = nodes.Const(otherwise, lineno=node.lineno)
         elif isinstance(node, nodes.Concat):  # `~` would write Python's repr
-            node.nodes = [
-                nodes.Filter(part, "string", [], [], None, None, lineno=node.lineno)
-                for part in node.nodes
-            ]
+            node.nodes = [_filtered(part, "string") for part in node.nodes]
+        elif isinstance(node, nodes.For):  # the filter pays for the turns of the loop
+            node.iter = _filtered(node.iter, "list")
+
+
+def _filtered(node: nodes.Node, name: str) -> nodes.Filter:
+    return nodes.Filter(node, name, [], [], None, None, lineno=node.lineno)
 
 
 def _paths(node: nodes.Node) -> Iterator[tuple[str, ...]]:

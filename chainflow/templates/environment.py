@@ -1,5 +1,6 @@
 """The one Jinja environment, and how it differs from stock Jinja."""
 
+import inspect
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -8,8 +9,9 @@ from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from chainflow.errors import ChainflowError, suggest
+from chainflow.templates.allowance import ITEMS_PER_CALL, paid, pay_ahead, spend
 from chainflow.templates.arithmetic import OPERATORS, calculate
-from chainflow.values.exact import to_plain, to_text
+from chainflow.values.exact import MAX_DEPTH, to_plain, to_text
 
 CALLED = "()"
 """Added to a name that stands in a call, to tell a method from a field."""
@@ -54,21 +56,22 @@ class NestedOutputs(dict[str, Any]):
         return skipped(name) if name in self._skipped else super().__getitem__(name)
 
 
-def as_data(value: Any) -> Any:
+def as_data(value: Any, depth: int = 0) -> Any:
     """The JSON value of a Jinja result. Unlike `to_plain`, it keeps numbers exact."""
     if isinstance(value, Undefined):
         value._fail_with_undefined_error()
     if value is None or isinstance(value, str | int):
-        return value
+        return paid(value)
     if isinstance(value, float):
         to_plain(value)  # refuses infinity and NaN
-        return value
-    if isinstance(value, NestedOutputs):
-        return value
+        return paid(value)
+    if depth == MAX_DEPTH:
+        raise ValueError(f"the value is nested more than {MAX_DEPTH} levels deep")
     if isinstance(value, Mapping):
-        return {as_text(key): as_data(item) for key, item in value.items()}
+        data = {as_text(key): as_data(item, depth + 1) for key, item in value.items()}
+        return value if isinstance(value, NestedOutputs) else paid(data)
     if isinstance(value, Iterable):
-        return [as_data(item) for item in value]
+        return paid([as_data(item, depth + 1) for item in value])
     raise TypeError("the result is a function, not a value: is a '()' missing?")
 
 
@@ -80,8 +83,19 @@ class _Environment(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset(OPERATORS)
     intercepted_unops = frozenset("-")
 
+    @staticmethod
+    def concat(pieces: Iterable[Any]) -> str:
+        return "".join(map(as_text, pieces))
+
+    def call(self, context: Context, function: Any, /, *arguments: Any, **named: Any) -> Any:
+        spend(ITEMS_PER_CALL)
+        if inspect.isroutine(function):
+            method = inspect.unwrap(function)  # the sandbox wraps str.format
+            pay_ahead(method.__name__, getattr(method, "__self__", None), *arguments)
+        return paid(super().call(context, function, *arguments, **named))
+
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        return calculate(operator, left, right)
+        return paid(calculate(operator, left, right))
 
     def call_unop(self, context: Context, operator: str, arg: Any) -> Any:
         return calculate(operator, 0, arg)
@@ -99,8 +113,8 @@ class _Environment(ImmutableSandboxedEnvironment):
         for form in (argument, key):
             if form in obj:
                 return obj[form]
-        hint = suggest(key, map(str, obj))
-        return self.undefined(f"there is no field '{key}'; {hint}".rstrip("; "))
+        hint = suggest(key[:80], map(str, obj))
+        return self.undefined(f"there is no field '{key[:80]}'; {hint}".rstrip("; "))
 
 
 ENVIRONMENT = _Environment(undefined=_Missing, keep_trailing_newline=True, optimized=False)

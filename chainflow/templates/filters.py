@@ -11,6 +11,7 @@ from jinja2.filters import make_attrgetter
 from jinja2.sandbox import safe_range
 from jinja2.utils import Namespace
 
+from chainflow.templates.allowance import paid, pay_ahead
 from chainflow.templates.arithmetic import calculate, round_exactly
 from chainflow.templates.environment import ENVIRONMENT, as_data, as_text
 from chainflow.values.exact import from_fraction, is_number, to_fraction
@@ -50,12 +51,14 @@ def _pluck(items: Iterable[Any], attribute: str | int | None) -> Iterable[Any]:
 
 def _sum(items: Iterable[Any], attribute: str | int | None = None, start: Any = 0) -> Any:
     for item in _pluck(items, attribute):
-        start = calculate("+", start, item)
+        start = paid(calculate("+", start, item))
     return start
 
 
 def _join(items: Iterable[Any], d: str = "", attribute: str | int | None = None) -> str:
-    return d.join(map(as_text, _pluck(items, attribute)))
+    texts = [as_text(item) for item in _pluck(items, attribute)]
+    pay_ahead("join", d, texts)
+    return d.join(texts)
 
 
 def _abs(value: Any) -> Any:

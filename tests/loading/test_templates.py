@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chainflow.templates import EvaluationError, Expression, Template
+from chainflow import testing
+from chainflow.templates import EvaluationError, Expression, Template, allowance
 from chainflow.templates.filters import chunks
 
 ORDER = {"items": [{"amount": 19.99}, {"amount": 4.99}], "paid": True, "note": None, "name": "é<"}
@@ -87,3 +88,60 @@ def test_chunks_fit_and_lose_nothing(text, size):
     pieces = chunks(text, size)
     assert all(0 < len(piece) <= size for piece in pieces)
     assert "".join("".join(pieces).split()) == "".join(text.split())
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "{% for a in range(999) %}{% for b in range(999) %}{% endfor %}{% endfor %}",
+        "{% for a in range(999) %}" + "x" * 999 + "{% endfor %}",
+        "{% set a %}{% for a in range(999) %}" + "x" * 999 + "{% endfor %}{% endset %}",
+        "{% set a = 'ab' %}" + "{% set a = a ~ a %}" * 20,
+        "{% set a = [1] %}" + "{% set a = a + a %}" * 20,
+        "{% set a = [1] %}" + "{% set a = [a, a] %}" * 20 + "{{ a }}",
+        "{% macro m(n) %}{{ m(n - 1) ~ m(n - 1) if n }}{% endmacro %}{{ m(15) }}",
+        "{{ 'a' | center(1000000000000) }}",
+        "{{ 'a'.ljust(1000000000000) }}",
+        "{{ [1] | tojson(indent=1000000000000) }}",
+        "{{ '%1000000000000d' % 1 }}",
+        "{{ '{:>1000000000000}'.format(1) }}",
+        "{{ ('a' * 999) | replace('a', 'b' * 999) }}",
+        "{{ range(999) | join('b' * 999) }}",
+    ],
+    ids=lambda source: source[:40],
+)
+def test_a_runaway_template_is_stopped_and_the_next_starts_afresh(source, monkeypatch):
+    monkeypatch.setattr(allowance, "MAX_ITEMS", 10_000)
+    with pytest.raises(EvaluationError, match="too much work"):
+        Template(source).render({})
+    assert len(Template("{% for n in range(999) %}x{% endfor %}").render({})) == 999
+
+
+def test_a_long_document_and_a_long_list_are_within_the_allowance():
+    scope = {"text": "A sentence. " * 500_000, "rows": [{"n": 1}] * 20_000}
+    assert Expression("text | trim | chunks(6000) | length").evaluate(scope) == 1000
+    assert len(Template("{% for row in rows %}{{ row.n + 1 }}{% endfor %}").render(scope)) == 20_000
+
+
+def test_loading_runs_no_part_of_an_expression():
+    expression = Expression("{[]: 1} or 2")
+    with pytest.raises(EvaluationError, match="unhashable"):
+        expression.evaluate({})
+
+
+def test_a_filter_block_may_give_a_number():
+    assert Template("{% filter wordcount %}a b{% endfilter %}").render({}) == "2"
+
+
+def test_a_variable_may_be_set_in_a_branch():
+    prompt = "{% if n %}{% set word = 'some' %}{% else %}{% set word = 'no' %}{% endif %}{{ word }}"
+    step = {"prompt": prompt, "examples": [{"n": 0, "reply": "ok"}]}
+    result = testing.run({"inputs": {"n": "number"}, "steps": {"a": step}}, {"n": 2}, {"a": "x"})
+    assert testing.prompts(result)[0].split() == ["no", "ok", "some"]
+
+
+@pytest.mark.parametrize(("wrapping", "status"), [({}, "ok"), ({"for_each": [1]}, "error")])
+def test_a_value_at_the_limit_of_nesting_affects_only_its_row(wrapping, status):
+    step = {"prompt": "hi", "output": "json", **wrapping}
+    reply = "[" * 100 + "1.5" + "]" * 100
+    assert testing.run({"steps": {"a": step}}, {}, {"a": reply}).status == status
