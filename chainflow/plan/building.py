@@ -11,14 +11,16 @@ from chainflow.plan.graph import Node, Output, Plan
 from chainflow.plan.references import Names
 from chainflow.plan.steps import StepReader
 from chainflow.spec.document import Document, Where
-from chainflow.spec.folder import Folder, Loading
+from chainflow.spec.folder import Folder, Loading, real_path
 from chainflow.spec.models import Defaults, Input, Limits, Pipeline
 from chainflow.spec.reader import read_text
 from chainflow.spec.validation import validate
 from chainflow.templates import Expression
-from chainflow.values.types import Record, ValueType
+from chainflow.values.types import Record, Text, ValueType
 
 MAX_NESTING = 16
+MAX_STEPS = 100_000
+"""With those of nested pipelines, which multiply."""
 
 _RESERVED = frozenset(
     "steps and or not in is if else true false none null True False None self".split()  # noqa: SIM905
@@ -43,7 +45,8 @@ class _Builder:
     path: Path | None
     folder: Folder
     callers: tuple[Path, ...] = ()
-    built: dict[Path, Plan | None] = field(default_factory=dict)
+    built: dict[tuple[Path, int], Plan | None] = field(default_factory=dict)
+    """By file and depth, because a pipeline that fits at one depth may not fit further down."""
 
     def build(self) -> Plan | None:
         data = {} if self.document.data is None else self.document.data
@@ -122,6 +125,9 @@ class _Builder:
         declared = validate(Input, settings, self.document, ("inputs", name), self.folder)
         if declared is None or declared.default is None:
             return declared
+        if isinstance(declared.default, float) and isinstance(declared.type, Text):
+            message = "YAML reads this default as a number, which loses its form"
+            self.document.report(("inputs", name, "default"), message, "put it in quotes")
         try:
             return declared.model_copy(update={"default": declared.type.accept(declared.default)})
         except ValueError as error:
@@ -137,32 +143,36 @@ class _Builder:
                 message = f"the steps form a cycle, each needing the next: {cycle}"
                 hint = "to send work back to an earlier step, use `retry: {from: STEP}`"
                 self.document.report(("steps", first), message, hint, at_key=True)
+        if sum(node.size for node in nodes.values()) > MAX_STEPS:
+            message = f"there are more than {MAX_STEPS:,} steps, with those of nested pipelines"
+            self.document.report(("steps",), message, at_key=True)
         for name, node in nodes.items():
             origin = node.step.retry and node.step.retry.origin
-            if origin and origin != name and origin not in (earlier := nx.ancestors(graph, name)):
+            if origin and not (origin in graph and nx.has_path(graph, origin, name)):
                 message = f"'{name}' does not depend on a step called '{origin}'"
-                hint = suggest(origin, sorted(earlier))
+                hint = suggest(origin, sorted(nx.ancestors(graph, name)))
                 self.document.report(("steps", name, "retry", "from"), message, hint)
 
     def _nested(self, reference: str, where: Where) -> Plan | None:
         path = self.folder.path / reference
-        file = path.resolve()
+        file = real_path(path)
         callers = (*self.callers, *([self.path.resolve()] if self.path else []))
+        key = file, len(callers)
         if file in callers:
             chain = " -> ".join(caller.name for caller in (*callers, file))
             self.document.report(where, f"the pipelines form a cycle: {chain}")
         elif len(callers) > MAX_NESTING:
             self.document.report(where, f"pipelines are nested more than {MAX_NESTING} deep")
-        elif file not in self.built:
+        elif key not in self.built:
             try:
                 document = read_text(self.folder.text(path), str(path))
                 folder = Folder(path.parent, self.folder.loading)
-                self.built[file] = _Builder(document, path, folder, callers, self.built).build()
+                self.built[key] = _Builder(document, path, folder, callers, self.built).build()
             except HintError as error:
                 self.document.report(where, str(error), error.hint)
             except PipelineError as error:
                 self.folder.loading.mistakes += error.mistakes
-        return self.built.get(file)
+        return self.built.get(key)
 
 
 def _is_name(name: str) -> bool:

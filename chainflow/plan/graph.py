@@ -65,6 +65,11 @@ class Node:
     shots: tuple[Shot, ...] = ()
     nested: "Plan | None" = None
 
+    @cached_property
+    def size(self) -> int:
+        """How many steps this is, with those of a nested pipeline."""
+        return 1 + sum(node.size for node in self.nested.nodes.values()) if self.nested else 1
+
 
 class Output(NamedTuple):
     expression: Expression
@@ -152,7 +157,7 @@ class Plan:
     def _allow_missing(self, name: str, given: Mapping[str, Any]) -> None:
         """A misspelt name must not fall back on the default unnoticed."""
         required = name in self.required_inputs
-        for other in map(str, given.keys() - self.inputs.keys()):
+        for other in (str(key) for key in given if key not in self.inputs):
             # Only a plain typo if the input may be left out: `content` is no slip for `context`.
             typed, meant = other.strip().lower(), name.lower()
             is_near = get_close_matches(typed, [meant], cutoff=0.6 if required else 0.9)

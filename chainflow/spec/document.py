@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from chainflow.errors import Mistake
+from chainflow.errors import Mistake, PipelineError
+
+MAX_MISTAKES = 100
+"""For one file. Each hint searches all of its names, and nobody reads this far."""
 
 Where = tuple[str | int, ...]
 """The keys and indexes that lead to a value."""
@@ -36,7 +39,7 @@ class Document:
         if place is None:  # the data came from Python, so it has no lines
             path = ".".join(map(str, where))
             located = f"{path}: {message}" if path else message
-            self.mistakes.append(Mistake(self.name, 0, 0, located, hint=hint))
+            self._add(Mistake(self.name, 0, 0, located, hint=hint))
         elif word:
             self.report_at(self._find(word, place), message, hint)
         else:
@@ -45,12 +48,20 @@ class Document:
     def report_at(self, offset: int, message: str, hint: str = "") -> None:
         line = bisect_right(self._line_starts, offset)
         column = offset - self._line_starts[line - 1] + 1
-        self.mistakes.append(Mistake(self.name, line, column, message, self._lines[line - 1], hint))
+        self._add(Mistake(self.name, line, column, message, self._lines[line - 1], hint))
 
     def line(self, where: Where) -> int | None:
         """The line of a key, from 1."""
         place = self._nearest(where)
         return place and bisect_right(self._line_starts, place.key)
+
+    def _add(self, mistake: Mistake) -> None:
+        if mistake in self.mistakes:  # one in `defaults` is found again in every step
+            return
+        if len(self.mistakes) == MAX_MISTAKES:
+            notice = Mistake(self.name, 0, 0, f"only the first {MAX_MISTAKES} mistakes are shown")
+            raise PipelineError([*self.mistakes, notice])
+        self.mistakes.append(mistake)
 
     @cached_property
     def _lines(self) -> list[str]:

@@ -3,6 +3,7 @@
 Every path is relative to the pipeline file, and every file read is kept for the fingerprint.
 """
 
+import os
 import symtable
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from chainflow.fields import Function
 from chainflow.model import ModelSpec
 from chainflow.spec.modules import Modules, is_own_file
 from chainflow.spec.reader import file_text, read_text
+from chainflow.values.jsontext import parse_json
 
 
 @dataclass
@@ -32,6 +34,11 @@ class Loading:
     """Each file by the path that named it. Filled in advance, it stands in for the disk."""
     models: dict[tuple[Path, str], str] = field(default_factory=dict)
     """Likewise, what each model spec meant in its folder."""
+
+
+def real_path(path: Path) -> Path:
+    """`Path.resolve` raises on a loop of links before Python 3.13. Reading the file reports it."""
+    return Path(os.path.realpath(path))
 
 
 def _not_loaded(*_: Any, **__: Any) -> Any:
@@ -53,11 +60,17 @@ class Folder:
 
     def data(self, path: str) -> Any:
         file = self.path / path
+        if file.suffix.lower() == ".json":  # YAML would misread 1e308 and refuse an escaped emoji
+            text = self.text(file)
+            try:
+                return parse_json(text)
+            except ValueError as error:
+                raise HintError(f"{path}: {error}") from None
         try:
             document = read_text(self.text(file), str(file))
         except PipelineError as error:
             self.loading.mistakes += error.mistakes
-            raise HintError(f"{path} is not valid YAML or JSON") from None
+            raise HintError(f"{path} is not valid YAML") from None
         self.loading.mistakes += document.mistakes
         return document.data
 
@@ -83,7 +96,9 @@ class Folder:
     def python_object(self, reference: str) -> Any:
         """What `file.py:name` refers to, or None if code may not run."""
         name_of_file, _, name = reference.rpartition(":")
-        file = (self.path / name_of_file).resolve()
+        if "\0" in name_of_file:
+            raise HintError("a file's name cannot hold a null character")
+        file = real_path(self.path / name_of_file)
         if not is_own_file(file, self.path.resolve()):
             hint = "put a small file beside the pipeline that imports what you need"
             raise HintError(f"{name_of_file} is not one of the pipeline's own files", hint)
@@ -91,7 +106,9 @@ class Folder:
         try:
             symbols = symtable.symtable(source, str(file), "exec").get_symbols()
         except SyntaxError as error:
-            raise HintError(f"{name_of_file}:{error.lineno}: {error.msg}") from None
+            raise HintError(f"{name_of_file}:{error.lineno or 1}: {error.msg}") from None
+        except (RecursionError, MemoryError):  # how Python's parser meets its own limits
+            raise HintError(f"{name_of_file} is nested too deeply to compile") from None
         defined = [s.get_name() for s in symbols if s.is_assigned() or s.is_imported()]
         if name not in defined:
             raise HintError(f"{name_of_file} defines no '{name}'", suggest(name, defined))

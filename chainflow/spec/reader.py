@@ -4,6 +4,7 @@ It builds on the parser's events, because PyYAML's own loader reads `no` as fals
 90, lets a key stand twice, and recurses without limit.
 """
 
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,6 +33,7 @@ _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,999})")
 _FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]{0,99})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 _STRAY_ESCAPE = re.compile("[\a\b\v\f]")
 _CUT_BY_COMMENT = re.compile(r"[ \t]+#\w*[ \t]*\{\{")
+_NO_BREAK_SPACE = re.compile(r"^[ -]*+(?:\w++:)?\xa0", re.MULTILINE)
 _QUOTE_TEMPLATE = 'put the template in quotes, "{{ like }} this", or in a block after `|`'
 _QUOTE_BACKSLASH = r"use single quotes, in which a backslash is itself: '\d+'"
 
@@ -43,9 +45,11 @@ def read_file(path: Path, *, literal: bool = False) -> Document:
 
 def file_text(path: Path) -> str:
     try:
-        if path.stat().st_size > MAX_BYTES:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)  # a pipe has no size to ask for
+        if len(content) > MAX_BYTES:
             raise HintError(f"{path} is larger than {MAX_BYTES:,} bytes")
-        return path.read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
     except OSError as error:
         raise HintError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
@@ -75,17 +79,37 @@ def _report_syntax(document: Document, error: yaml.MarkedYAMLError) -> None:
     mark = error.context_mark if unclosed and "escape" not in problem else error.problem_mark
     offset = min(mark.index if mark else 0, len(document.text))
     line = document.text[document.text.rfind("\n", 0, offset) + 1 :].partition("\n")[0]
-    if "escape" in problem or "hexdecimal" in problem:
-        hint = _QUOTE_BACKSLASH
-    elif "\t" in line:
-        hint = "indent with spaces, not tabs"
-    elif re.search(r":\s+\{[{%]", line):
-        hint = _QUOTE_TEMPLATE
-    elif "mapping values" in problem:
-        hint = "text that holds ': ' needs quotes, or a block after `|`; or the indent is off"
-    else:
-        hint = "check the indent, quotes and brackets here; quote a value whole or not at all"
+    hint = _syntax_hint(problem, line, document.text)
     document.report_at(offset, " ".join(filter(None, (problem, error.context))), hint)
+
+
+def _syntax_hint(problem: str, line: str, text: str) -> str:
+    if "Unicode character escape" in problem:
+        return "YAML has no surrogate pairs: write the character itself"
+    if "escape" in problem or "hexdecimal" in problem:
+        return _QUOTE_BACKSLASH
+    if line.startswith("```"):
+        return "remove the Markdown fence around the YAML"
+    if "\t" in line:
+        return "indent with spaces, not tabs"
+    if re.search(r":\s+\{[{%]", line):
+        return _QUOTE_TEMPLATE
+    if pasted := _NO_BREAK_SPACE.search(text):  # it shows as an error only on a later line
+        number = text.count("\n", 0, pasted.start()) + 1
+        return f"line {number} has a no-break space (U+00A0) where YAML needs a plain one"
+    if "mapping values" in problem:
+        return "text that holds ': ' needs quotes, or a block after `|`; or the indent is off"
+    return "check the indent, quotes and brackets here; quote a value whole or not at all"
+
+
+def _is_example_reply(where: Where) -> bool:
+    """A model copies the form of a reply, so 12.50 must not become 12.5."""
+    match where:
+        case (int(), "reply") | (*_, "examples", int(), "reply"):
+            return True
+        case (*_, "examples", "from", int(), "reply"):
+            return True
+    return False
 
 
 class _Builder:
@@ -149,6 +173,8 @@ class _Builder:
             return text
         if _CUT_BY_COMMENT.match(self.document.text, self.end):
             self.document.report_at(self.end + 1, "this # starts a YAML comment", _QUOTE_TEMPLATE)
+        if _is_example_reply(where):
+            return text
         if _INTEGER.fullmatch(text):
             return int(text)
         return float(text) if _FLOAT.fullmatch(text) else _WORDS.get(text, text)
@@ -180,7 +206,8 @@ class _Builder:
             for source in value if isinstance(value, list) else [value]:
                 if not isinstance(source, dict):
                     raise self._refuse(key, "only a mapping can be merged")
-                merged = source | merged
+                for name, inherited in source.items():
+                    merged.setdefault(name, inherited)
         self.end = key.end_mark.index
         return merged | own
 

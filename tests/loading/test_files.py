@@ -135,3 +135,35 @@ def test_a_plan_loaded_without_its_code_cannot_pass(write):
     write("f.py", "class C: pass")
     plan = chainflow.load("steps: {a: {value: 1, checks: [f.py:C: {any: 1}]}}", run_code=False)
     assert testing.run(plan).status == "error"
+
+
+def test_of_several_merged_mappings_the_first_wins():
+    assert read_text("<<: [{x: 1}, {x: 2, y: 2}]", "test").data == {"x": 1, "y": 2}
+
+
+@pytest.mark.parametrize("examples", ["shots.yaml", "[reply: 12.50]", "{from: [reply: 12.50]}"])
+def test_the_reply_of_an_example_keeps_its_form(write, examples):
+    write("shots.yaml", "- reply: 12.50")
+    plan = chainflow.load(f"steps: {{a: {{prompt: hi, examples: {examples}}}}}")
+    assert plan.nodes["a"].shots[0].reply == "12.50"
+
+
+def test_a_json_file_is_read_as_json(write):
+    write("shots.json", r'[{"reply": "\ud83d\ude00"}]')
+    write("shape.json", '{"maximum": 1e308}')
+    plan = chainflow.load(
+        "steps: {a: {prompt: x, examples: shots.json, output_schema: shape.json}}"
+    )
+    assert plan.nodes["a"].shots[0].reply == "😀"
+    assert plan.nodes["a"].step.output_schema.document == {"maximum": 1e308}
+
+
+def test_a_broken_json_file_is_named_with_the_place(write):
+    write("shots.json", '[\n{"reply" 1}]')
+    with pytest.raises(chainflow.PipelineError, match=r"shots\.json: .* line 2, column 10"):
+        chainflow.load("steps: {a: {prompt: hi, examples: shots.json}}")
+
+
+def test_a_file_past_the_limit_is_refused(write):
+    with pytest.raises(chainflow.PipelineError, match="larger than 20,000,000 bytes"):
+        chainflow.load(write("p.yaml", b"#" * 20_000_001))

@@ -1,5 +1,6 @@
 """Every mistake in a pipeline is found at load, with its place, its cause and a hint."""
 
+from pathlib import Path
 from textwrap import dedent
 
 import pytest
@@ -49,6 +50,11 @@ def test_a_message_has_the_place_the_line_and_a_hint(write):
         ("{prompt: '{{ text'}", "unexpected end", "raw"),
         ("{prompt: '{{ text | uper }}'}", "unknown filter 'uper'", "'upper'"),
         ("{prompt: '{% include \"x\" %}'}", "cannot load other", ""),
+        ("{prompt: '{% autoescape 1 %}{% endautoescape %}'}", "no autoescape", "escape"),
+        (r"""{value: '"\ud83d"'}""", "surrogate", "character itself"),
+        (r'{prompt: "\ud83d\ude00"}', "escape", "character itself"),
+        (r'{value: 1, checks: ["a\0.py:C"]}', "null character", ""),
+        ("{prompt: '{% for x in [1] %}{% endfor %}{{ x }}'}", "unknown name 'x'", ""),
         ("{prompt: '{{ item }}'}", "unknown name 'item'", "for_each"),
         ("{prompt: '{{ order.totl }}'}", "has no field 'totl'", "'total'"),
         ("{prompt: '{{ text.agreement }}'}", "has no field", "it is text"),
@@ -146,6 +152,7 @@ def test_a_step_cannot_need_itself():
         ("inputs: {a: text}\nsteps:\n  a: {value: 1}", "both an input and a step"),
         ("inputs: {a: {type: number, default: x}}\nsteps:\n  b: {value: a}", "default is wrong"),
         ("inputs: {a: {type: text, defualt: x}}\nsteps:\n  b: {value: a}", "unknown key"),
+        ("inputs: {a: {type: text, default: 3.10}}\nsteps:\n  b: {value: a}", "as a number"),
         ("steps:\n\ta: {value: 1}", "cannot start any token"),
         ("steps:\n  a: {value: 1}\n---\nsteps: {}", "one YAML document"),
         ("steps:\n  a: {value: !!python/object:os.system x}", "tag"),
@@ -205,6 +212,7 @@ def test_pipelines_cannot_call_each_other_in_a_circle(write):
     [
         ("def lookup(): pass", "defines no 'look_up'"),
         ("def look_up(:", "f.py:1:"),
+        pytest.param("look_up = " + "-" * 100_000 + "1", "nested too deeply", id="deep"),
         ("def look_up(): pass\nimport no_such_module", "f.py:2: ModuleNotFoundError"),
         ("look_up = 3", "is not a function"),
     ],
@@ -212,3 +220,49 @@ def test_pipelines_cannot_call_each_other_in_a_circle(write):
 def test_a_python_file_is_checked_at_load(write, code, message):
     write("f.py", code)
     assert message in mistakes("steps:\n  a: {python: f.py:look_up}")[0].message
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("```yaml\nsteps: {a: {value: 1}}\n```", "Markdown fence"),
+        ("model:\xa0starter\nsteps: {a: {value: 1}}", "line 1 has a no-break space"),
+    ],
+)
+def test_what_pasting_brings_along_is_named(text, hint):
+    assert hint in mistakes(text)[0].hint
+
+
+def test_the_list_of_mistakes_has_an_end():
+    notice, *found = mistakes("steps:" + "".join(f"\n  s{n}: {{value: x}}" for n in range(150)))
+    assert "first 100 mistakes" in notice.message
+    assert len(found) == 100
+
+
+def test_a_mistake_in_the_defaults_counts_once():
+    steps = "".join(f"\n  s{n}: {{value: 1}}" for n in range(150))
+    assert len(mistakes("defaults: {on_fail: {use: x}}\nsteps:" + steps)) == 1
+
+
+def write_levels(write, levels, calls):
+    write("0.yaml", "steps: {a: {value: 1}}")
+    for level in range(1, levels + 1):
+        steps = (f"\n  s{n}: {{pipeline: {level - 1}.yaml}}" for n in range(calls))
+        write(f"{level}.yaml", "steps:" + "".join(steps))
+
+
+def test_nested_pipelines_cannot_multiply_without_end(write):
+    write_levels(write, 6, calls=10)
+    assert "more than 100,000 steps" in mistakes("steps: {a: {pipeline: 6.yaml}}")[0].message
+
+
+def test_a_pipeline_that_loaded_higher_up_still_counts_towards_the_depth(write):
+    write_levels(write, 20, calls=1)
+    (found,) = mistakes("steps: {a: {pipeline: 10.yaml}, b: {pipeline: 20.yaml}}")
+    assert "nested more than 16 deep" in found.message
+
+
+@pytest.mark.parametrize("step", ["pipeline: loop.py", "python: loop.py:f"])
+def test_a_link_to_itself_cannot_be_read(write, step):
+    Path("loop.py").symlink_to("loop.py")
+    assert "cannot read loop.py" in mistakes(f"steps: {{a: {{{step}}}}}")[0].message
