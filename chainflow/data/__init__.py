@@ -1,5 +1,5 @@
 """Rows in and results out: data files as people save them."""
 
-from chainflow.data.reading import Data, open_data
+from chainflow.data.reading import Data, open_data, read_rows
 
-__all__ = ["Data", "open_data"]
+__all__ = ["Data", "open_data", "read_rows"]

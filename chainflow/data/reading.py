@@ -39,7 +39,7 @@ class Data:
 
 
 def open_data(
-    source: str,
+    source: str | Source,
     types: Mapping[str, ValueType],
     *,
     required: Collection[str],
@@ -53,7 +53,8 @@ def open_data(
     column for a name that differs from it. `decimal` is a table's decimal mark, "." or ",", for
     when its numbers do not show it. Raises InputError.
     """
-    file, wanted = Source(source), Wanted(types, required, columns)
+    file = source if isinstance(source, Source) else Source(source)
+    wanted = Wanted(types, required, columns)
     reader = _json_reader(file)
     table = None if reader else Table(file, wanted)
 
@@ -69,6 +70,16 @@ def open_data(
         present, total = _survey(file, wanted, read())
     absent = [name for name in types if not (name in wanted.required or wanted.has(name, present))]
     return Data(total, read, partial(_named, file, wanted, absent))
+
+
+def read_rows(name: str, text: str, column: str) -> list[dict[str, Any]]:
+    """All the rows in the text of a file. A bad one raises its InputError."""
+    rows = []
+    for row in open_data(Source(name, text), {column: ValueType()}, required=[column]):
+        if isinstance(row, InputError):
+            raise row
+        rows.append(row)
+    return rows
 
 
 def _json_reader(file: Source) -> Callable[[Source], Iterator[Row]] | None:

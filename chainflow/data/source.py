@@ -27,11 +27,13 @@ def is_garbled(text: str) -> bool:
 
 
 class Source:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, text: str | None = None) -> None:
+        """`text` is the content of a file that has been read already."""
         self.name = "standard input" if name == STDIN else name
         self._path = Path(name)
         self.suffix = self._path.suffix.lower()
-        self.is_pipe = name == STDIN or not self._path.is_file()
+        self.is_pipe = text is None and (name == STDIN or not self._path.is_file())
+        self._text = text
         self._spool: _Spool | None = None
         if name == STDIN:
             self._spool = _Spool(sys.stdin.buffer)
@@ -44,6 +46,9 @@ class Source:
     @contextmanager
     def open(self) -> Iterator[TextIO]:
         """Bytes that are not UTF-8 stay marked in the text, so they spoil only their own row."""
+        if self._text is not None:
+            yield io.StringIO(self._text, newline="")
+            return
         with self._reading():
             raw = io.BufferedReader(_Replay(self._spool)) if self._spool else self._path.open("rb")
             with io.TextIOWrapper(raw, "utf-8-sig", "surrogateescape", newline="") as text:

@@ -7,7 +7,7 @@ from chainflow.evaluation.statistics import Score
 from chainflow.events import Call, Result, Sample
 from chainflow.plan import Node, Plan
 from chainflow.runtime.votes import Ballot
-from chainflow.spec.models import Fallback, Limits, Samples
+from chainflow.spec.models import Limits, Samples
 
 Curve = dict[int, Score]
 """The score at each number of samples."""
@@ -67,7 +67,6 @@ def _winner_stands(node: Node) -> bool:
         node.step.retry
         or node.step.when
         or node.nested
-        or isinstance(node.step.on_fail, Fallback)
-        or any(isinstance(policy, Fallback) for _, policy in policies)
+        or node.has_fallback
         or any(check.judges_vote and policy != "flag" for check, policy in policies)
     )

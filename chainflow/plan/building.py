@@ -71,6 +71,8 @@ class _Builder:
             self.document,
             {name: declared.type if declared else None for name, declared in inputs.items()},
             {name: _type_of(node) for name, node in unlinked.items()},
+            {name for name, node in unlinked.items() if node and node.has_fallback}
+            | {name for name, given in inputs.items() if given and _defaults_to_null(given)},
         )
         nodes = {r.name: r.link(node, names) for r in readers if (node := unlinked[r.name])}
         graph: nx.DiGraph[str] = nx.DiGraph()
@@ -177,6 +179,10 @@ class _Builder:
 
 def _is_name(name: str) -> bool:
     return name.isidentifier() and not name.startswith("_") and name not in _RESERVED
+
+
+def _defaults_to_null(declared: Input) -> bool:
+    return "default" in declared.model_fields_set and declared.default is None
 
 
 def _type_of(node: Node | None) -> ValueType | None:

@@ -11,10 +11,11 @@ import networkx as nx
 
 from chainflow.errors import InputError
 from chainflow.events import StepOutline
+from chainflow.plan.similarity import Similarity
 from chainflow.spec.checks import NamedCheck
 from chainflow.spec.document import Document
 from chainflow.spec.folder import Folder
-from chainflow.spec.models import Input, Limits, Step
+from chainflow.spec.models import Fallback, Input, Limits, Step
 from chainflow.templates import Expression
 from chainflow.values.exact import to_plain
 from chainflow.values.types import Nullable, ValueType
@@ -64,6 +65,15 @@ class Node:
     """Whether the author put `feedback` in the step, so that a retry adds none of its own."""
     shots: tuple[Shot, ...] = ()
     nested: "Plan | None" = None
+
+    @property
+    def has_fallback(self) -> bool:
+        policies = self.step.on_fail, *(named.on_fail for named in self.checks)
+        return any(isinstance(policy, Fallback) for policy in policies)
+
+    @cached_property
+    def similarity(self) -> Similarity:
+        return Similarity([shot.prompt for shot in self.shots])
 
     @cached_property
     def size(self) -> int:

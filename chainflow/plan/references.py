@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any
 
 from chainflow.errors import suggest
@@ -9,7 +10,7 @@ from chainflow.fields import Options
 from chainflow.plan.graph import Reads
 from chainflow.spec.document import Document, Where
 from chainflow.templates import Code, Expression
-from chainflow.values.types import Nullable, Record, ValueType
+from chainflow.values.types import Choice, Nullable, Record, ValueType, excerpt
 
 DETAILS = ("value", "text", "status", "attempts", "truncated", "samples", "votes", "agreement")
 
@@ -38,11 +39,14 @@ class Names:
     document: Document
     inputs: Mapping[str, ValueType | None]
     steps: Mapping[str, ValueType | None]
+    loosely_typed: Collection[str] = ()
+    """Steps with a fallback, and inputs that default to null, need not be of their type."""
 
     def resolve(self, settings: Any, where: Where, provided: Collection[str] = ()) -> Reads:
         """What `settings` refer to. The author's own names win over the `provided` ones."""
         values, details, local = set(), set(), set()
         for place, code in code_in(settings, where):
+            self._check_choices(place, code)
             for name, *fields in code.paths:
                 if name == "steps":
                     details |= self._details(place, fields)
@@ -57,6 +61,32 @@ class Names:
                     hint = self._hint(name, code, provided)
                     self.document.report(place, f"unknown name '{name}'", hint, word=name)
         return Reads(frozenset(values), frozenset(details), frozenset(local))
+
+    def _check_choices(self, place: Where, code: Code) -> None:
+        """A test that could only ever go one way would take the wrong branch unnoticed."""
+        is_condition = place[-1] in ("when", "assert")
+        for path in dict.fromkeys(code.conditions + code.deciders * is_condition):
+            if (values := self._choices(path)) and all(values):
+                name = ".".join(path)
+                message = f"'{name}' always counts as true, even when it is {excerpt(values[-1])}"
+                hint = f"write {name} == {excerpt(values[0])}, or make it a `boolean`"
+                self.document.report(place, message, hint, word=path[0])
+        for path, constant in code.comparisons:
+            if (values := self._choices(path)) and constant not in (*values, None):
+                message = f"'{'.'.join(path)}' is never {excerpt(constant)}"
+                near = get_close_matches(str(constant).lower(), map(excerpt, values), 1, 0.5)
+                hint = f"did you mean {near[0]}?" if near else f"it is one of {excerpt(values)}"
+                self.document.report(place, message, hint, word=str(constant))
+
+    def _choices(self, path: tuple[str, ...]) -> list[Any]:
+        """All that a value can be. Empty unless it is one of a few."""
+        name, *fields = path
+        kind = self.steps[name] if name in self.steps else self.inputs.get(name)
+        for field in fields:
+            kind = kind.fields.get(field) if isinstance(kind, Record) else None
+        if not isinstance(kind, Choice) or name in self.loosely_typed:
+            return []
+        return list(dict.fromkeys(kind.meanings.values()))
 
     def _hint(self, name: str, code: Code, provided: Collection[str]) -> str:
         if name in _ONLY_WITH:

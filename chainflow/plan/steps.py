@@ -1,10 +1,11 @@
 """Read one step into a node, and hold it to the rules that span several of its settings."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from chainflow.errors import suggest
+from chainflow.errors import HintError, suggest
 from chainflow.plan.graph import Node, Plan, Reads, Shot
 from chainflow.plan.references import Names
 from chainflow.spec.checks import NamedCheck, read_check
@@ -14,13 +15,17 @@ from chainflow.spec.models import KINDS, MODEL_KINDS, Defaults, ModelDefaults, S
 from chainflow.spec.validation import validate
 from chainflow.templates import Absent, EvaluationError, SkipError, Template
 from chainflow.values.exact import to_text
-from chainflow.values.types import SchemaType, Text
+from chainflow.values.types import Choice, SchemaType, Text, excerpt
 
 _KINDS_WITH = dict.fromkeys(ModelDefaults.model_fields, MODEL_KINDS) | {
     "system": ("prompt",),
     "pure": ("python",),
     "arguments": ("python", "pipeline"),
 }
+BLANKS = {"feedback": "", "sample": 0, "previous": Absent()}
+"""What these names are in an example."""
+_SINGLE_BRACES = re.compile(r"(?<![\w{}^])\{(\w+)\}")  # not LaTeX, as in \frac{a}{b}
+_MOST_BAD_EXAMPLES = 3
 
 
 @dataclass
@@ -133,12 +138,23 @@ class StepReader:
             if named.check.needs_samples and not step.samples and "samples" not in self.written:
                 message, hint = f"`{named.name}` judges a vote", "add `samples: 5` to the step"
                 self.document.report(named.where, message, hint, at_key=True)
+        for key in MODEL_KINDS:
+            self._check_braces(key, getattr(step, key), names)
         for name in ("item", "previous") if step.for_each else ():
             if name in names.inputs or name in names.steps:
                 message = f"`for_each` needs the name `{name}`, which this pipeline has taken"
                 self._report("for_each", message, "rename that input or step")
         if node.nested and (step.arguments or not self.written.get("with")):
             self._check_call(step, node.nested)
+
+    def _check_braces(self, key: str, template: Template | None, names: Names) -> None:
+        """Other tools write {name}. Here the model would get those letters, and answer anyway."""
+        if template and template.names <= {"format", "feedback"}:
+            for name in dict.fromkeys(_SINGLE_BRACES.findall(template.source)):
+                if name in names.inputs or (name in names.steps and name != self.name):
+                    message = f"{{{name}}} would be sent as it stands"
+                    hint = f"write {{{{ {name} }}}}, or {{ {name} }} for the braces themselves"
+                    self.document.report(self.where(key), message, hint, word=name)
 
     def _check_call(self, step: Step, nested: Plan) -> None:
         unknown = step.arguments.keys() - nested.inputs.keys()
@@ -156,28 +172,39 @@ class StepReader:
             return ()
         if examples.n is not None and examples.n > len(examples.source):
             self._report("examples", f"n is {examples.n}, but there are {len(examples.source)}")
-        blank = {"format": node.type.describe(), "feedback": "", "sample": 0, "previous": Absent()}
+        if examples.pick == "similar" and examples.n is None:
+            self._report("examples", "`pick: similar` needs `n`, the number to pick for each row")
+        blank = {"format": node.type.describe(), **BLANKS}
         provided = {name: blank[name] for name in body.locals & blank.keys()}
-        shots = (
-            self._shot(number, provided | example, template)
-            for number, example in enumerate(examples.source, 1)
-        )
-        return tuple(filter(None, shots))
-
-    def _shot(self, number: int, example: dict[str, Any], template: Template) -> Shot | None:
-        where, wanted = (*self.where("examples"), number - 1), [*sorted(template.required), "reply"]
-        if missing := [name for name in wanted if name not in example]:
-            hint = f"each example holds: {', '.join(wanted)}"
-            self.document.report(where, f"example {number} has no '{missing[0]}'", hint)
-            return None
-        try:
-            return Shot(template.render(example), to_text(example["reply"]).strip())
-        except (EvaluationError, SkipError) as error:
-            self.document.report(where, f"example {number}: {error}")
-            return None
+        shots: list[Shot] = []
+        for index, example in enumerate(examples.source):
+            try:
+                shots.append(_shot(node, provided | example, template, examples.reply))
+            except HintError as error:
+                where = (*self.where("examples"), index)
+                self.document.report(where, f"example {index + 1}{error}", error.hint)
+                if index + 1 - len(shots) == _MOST_BAD_EXAMPLES:
+                    break
+        return tuple(shots)
 
     def _report(self, key: str, message: str, hint: str = "") -> None:
         self.document.report(self.where(key), message, hint, at_key=True)
+
+
+def _shot(node: Node, example: dict[str, Any], template: Template, reply_key: str) -> Shot:
+    wanted = [*sorted(template.required), reply_key]
+    if missing := [name for name in wanted if name not in example]:
+        raise HintError(f" has no '{missing[0]}'", f"each example holds: {', '.join(wanted)}")
+    reply = to_text(example[reply_key]).strip()
+    try:
+        if isinstance(node.type, Choice) and not node.step.reasoning:
+            node.type.read(reply, reasoning=False)
+    except ValueError:
+        raise HintError(f": the step's output cannot be {excerpt(reply)}") from None
+    try:
+        return Shot(template.render(example), reply)
+    except (EvaluationError, SkipError) as error:
+        raise HintError(f": {error}") from None
 
 
 def _given(settings: dict[str, Any]) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from chainflow.model import Message, Reply, Request, Settings
 from chainflow.plan import Node, Shot
+from chainflow.plan.steps import BLANKS
 from chainflow.spec.models import Retry
 
 DEFAULT_MAX_TOKENS = 512
@@ -33,7 +34,8 @@ def build_request(
 ) -> Request:
     """The request for one sample, still without its address and its own seed."""
     step = node.step
-    shots = _pick_shots(node, seed)
+    shots = _pick_shots(node, scope, seed)
+    are_shared = not (step.examples and step.examples.pick == "similar")
     note = correction.note if correction and not node.places_feedback else ""
     prompt: str | tuple[Message, ...]
     stem: str | tuple[Message, ...]
@@ -42,11 +44,11 @@ def build_request(
     if step.complete:
         examples = "".join(shot.prompt + _answered(shot.prompt, shot.reply) for shot in shots)
         prompt, spans = _raw_prompt(examples, step.complete.pieces(scope), last_text, note)
-        stem = examples + step.complete.head
+        stem = (examples if are_shared else "") + step.complete.head
         stop += (_next_example(step.complete.head, shots),) if shots else ()
     else:
         prompt = _chat(node, scope, shots, last_text, note)
-        stem = _chat_stem(node, prompt, shots)
+        stem = _chat_stem(node, prompt, shots if are_shared else ())
     settings = Settings(
         temperature=_temperature(node, correction),
         top_p=step.top_p,
@@ -80,11 +82,18 @@ def _temperature(node: Node, correction: Correction | None) -> float:
     return SAMPLING_TEMPERATURE if step.samples and step.samples.max > 1 else 0.0
 
 
-def _pick_shots(node: Node, seed: int) -> Sequence[Shot]:
-    """The same for every row of a run, so that all rows share the examples as a prefix."""
+def _pick_shots(node: Node, scope: Mapping[str, Any], seed: int) -> Sequence[Shot]:
+    """But for `similar`, the same for every row of a run, so that rows share them as a prefix."""
     examples, shots = node.step.examples, node.shots
     if examples is None:
         return ()
+    if examples.pick == "similar":
+        template = node.step.prompt or node.step.complete
+        assert template is not None
+        # As the examples were rendered, or a retry would not know the row's own example.
+        blank = {name: BLANKS[name] for name in node.reads.locals & BLANKS.keys()}
+        nearest = node.similarity.nearest(template.render({**scope, **blank}), examples.n)
+        return [shots[index] for index in reversed(nearest)]  # the last weighs most with a model
     if examples.pick == "random":
         shots = tuple(random.Random(seed).sample(shots, len(shots)))
     elif examples.pick == "longest":

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from chainflow.check import Check
-from chainflow.errors import HintError, Mistake, PipelineError, suggest
+from chainflow.errors import HintError, InputError, Mistake, PipelineError, suggest
 from chainflow.fields import Function
 from chainflow.model import ModelSpec
 from chainflow.spec.modules import Modules, is_own_file
@@ -73,6 +73,14 @@ class Folder:
             raise HintError(f"{path} is not valid YAML") from None
         self.loading.mistakes += document.mistakes
         return document.data
+
+    def rows(self, path: str, column: str) -> list[dict[str, Any]]:
+        from chainflow.data import read_rows  # here, because few pipelines need it
+
+        try:
+            return read_rows(path, self.text(self.path / path), column)
+        except InputError as error:
+            raise HintError(str(error).partition("\n")[0]) from None
 
     def model(self, spec: str) -> str:
         anchored = str(ModelSpec.parse(spec).anchored(self.path))

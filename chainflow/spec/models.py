@@ -75,18 +75,24 @@ class Examples(Options):
     """Worked examples. Each holds the template's variables and a `reply`."""
 
     shorthand = "from"
+    reply: str = setting("The key or column that holds each example's reply.", "reply")
     source: tuple[dict[str, Any], ...] = setting(
-        "A list of examples, or a YAML or JSON file that holds one.", ..., alias="from"
+        "A list of examples, or a YAML, JSON, JSON Lines, CSV or TSV file.", ..., alias="from"
     )
     n: int | None = setting("How many to use. By default, all.", ge=0, strict=True)
-    pick: Literal["first", "random", "longest"] = setting(
-        "Which to use. The longest have the most worked steps.", "first"
+    pick: Literal["first", "random", "longest", "similar"] = setting(
+        "Which to use. The longest have the most worked steps. Similar ones differ by row.",
+        "first",
     )
 
     @field_validator("source", mode="before", json_schema_input_type=str | list[dict[str, Any]])
     @classmethod
     def _read(cls, source: Any, info: ValidationInfo) -> Any:
-        examples = surroundings(info).data(source) if isinstance(source, str) else source
+        examples = source
+        if isinstance(source, str) and source.lower().endswith((".csv", ".tsv", ".jsonl")):
+            examples = surroundings(info).rows(source, info.data.get("reply", "reply"))
+        elif isinstance(source, str):
+            examples = surroundings(info).data(source)
         if not isinstance(examples, list) or not all(isinstance(e, dict) for e in examples):
             hint = "each is a mapping of the template's variables, plus `reply`"
             raise HintError("the examples must be a list", hint)

@@ -97,6 +97,8 @@ def _syntax_hint(problem: str, line: str, text: str) -> str:
     if pasted := _NO_BREAK_SPACE.search(text):  # it shows as an error only on a later line
         number = text.count("\n", 0, pasted.start()) + 1
         return f"line {number} has a no-break space (U+00A0) where YAML needs a plain one"
+    if re.search(r"\{[^{}'\"]*\w\[", line):
+        return "inside { }, an expression that holds [ ] needs quotes around it"
     if "mapping values" in problem:
         return "text that holds ': ' needs quotes, or a block after `|`; or the indent is off"
     return "check the indent, quotes and brackets here; quote a value whole or not at all"

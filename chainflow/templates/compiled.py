@@ -12,7 +12,7 @@ from jinja2.runtime import Context
 from pydantic_core import core_schema
 
 from chainflow.errors import HintError, suggest
-from chainflow.templates import allowance
+from chainflow.templates import allowance, references
 from chainflow.templates.environment import (
     CALLED,
     ENVIRONMENT,
@@ -69,8 +69,13 @@ class Code:
         self.names = frozenset(used - _CONSTANTS.keys())
         self.required = self.names.difference(_set_in_branches(tree))
         """The names that must exist. Jinja also lists those that an `{% if %}` branch sets."""
-        self.paths = tuple({path: None for path in _paths(tree) if path[0] in self.names})
+        self.paths = tuple({path: None for path in references.paths(tree) if path[0] in self.names})
         """Each reference with the fields read from it: `a.b.c` is ("a", "b", "c")."""
+        result = tree.body[0].node if isinstance(self, Expression) else tree  # type: ignore[attr-defined]
+        self.conditions = tuple(references.conditions(tree))
+        self.deciders = tuple(references.deciders(result))
+        """More conditions, if the code as a whole is one."""
+        self.comparisons = tuple(references.comparisons(tree))
         self._constants = {name: _CONSTANTS[name] for name in used - self.names}
         self._literals = {node.data for node in tree.find_all(nodes.TemplateData)}
 
@@ -240,29 +245,3 @@ def _adapt(tree: nodes.Template, otherwise: str | None) -> None:
 
 def _filtered(node: nodes.Node, name: str) -> nodes.Filter:
     return nodes.Filter(node, name, [], [], None, None, lineno=node.lineno)
-
-
-def _paths(node: nodes.Node) -> Iterator[tuple[str, ...]]:
-    if isinstance(node, nodes.Call) and (method := _path(node.node)):
-        yield method[:-1] or method  # in `order.keys()`, keys is not a field
-        children = node.iter_child_nodes(exclude=("node",))
-    elif path := _path(node):
-        yield path
-        return
-    else:
-        children = node.iter_child_nodes()
-    for child in children:
-        yield from _paths(child)
-
-
-def _path(node: nodes.Node) -> tuple[str, ...] | None:
-    if isinstance(node, nodes.Name):
-        return (node.name,)
-    if isinstance(node, nodes.Getattr):
-        field = node.attr
-    elif isinstance(node, nodes.Getitem) and isinstance(getattr(node.arg, "value", None), str):
-        field = node.arg.as_const()
-    else:
-        return None
-    owner = _path(node.node)
-    return owner and (*owner, field)

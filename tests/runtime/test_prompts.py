@@ -113,3 +113,30 @@ def test_every_sample_of_every_row_has_its_own_repeatable_seed():
 
     assert seeds(1) == seeds(1)
     assert len({*seeds(1), *seeds(2)}) == 12
+
+
+LABELS = {"the card is late": "a", "the fee is high": "b", "卡片丢失了": "c", "the card broke": "d"}
+LABELLED = {
+    "e.csv": "Made in May\n\nq;Label\n" + "".join(f"{q};{label}\n" for q, label in LABELS.items()),
+    "e.jsonl": "".join(f'{{"q": "{q}", "label": "{label}"}}\n' for q, label in LABELS.items()),
+}
+
+
+@pytest.mark.parametrize("file", LABELLED)
+@pytest.mark.parametrize(
+    ("asked", "replies"),
+    [("My CARD is late!", "da"), ("我的卡片", "ac"), ("the card is late", "bd"), ("?", "ba")],
+)
+def test_similar_examples_come_nearest_last_and_never_give_the_answer(write, file, asked, replies):
+    write(file, LABELLED[file])
+    examples = {"from": file, "reply": "label", "pick": "similar", "n": 2}
+    step = {"prompt": "Say: {{ q }}{{ feedback }}", "examples": examples}
+    step |= {"checks": [{"regex": "never"}], "retry": 1}
+    requests = []
+    testing.run(
+        {"inputs": {"q": "text"}, "steps": {"a": step}}, {"q": asked}, {"a": requests.append}
+    )
+    for request in requests:
+        assert "".join(m.content for m in request.prompt if m.role == "assistant") == replies
+        assert [m.content for m in request.stem] == ["Say: "]
+    assert len(requests) == 2

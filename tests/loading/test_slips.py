@@ -1,0 +1,84 @@
+"""Pipelines that would run, and quietly do something other than what was meant."""
+
+import pytest
+
+import chainflow
+
+SORTED = """
+inputs: {text: text, maybe: {type: a | b, default: null}}
+steps:
+  ok: {prompt: x, output: yes | no}
+  sure: {prompt: x, output: boolean}
+  level: {prompt: x, output: 0 | 1 | 2}
+  found: {prompt: x, output: {kind: billing | bug, other: optional a | b}}
+  loose: {prompt: x, output: a | b, on_fail: {use: '"unknown"'}}
+  last: """
+
+
+def messages(pipeline):
+    with pytest.raises(chainflow.PipelineError) as caught:
+        chainflow.load(pipeline)
+    return [f"{mistake.message}; {mistake.hint}" for mistake in caught.value.mistakes]
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (
+            "{value: 1, when: ok}",
+            """'ok' always counts as true, even when it is "no"; write ok ==""",
+        ),
+        ("{value: 1, when: sure and ok}", "'ok' always counts as true"),
+        ("{value: not ok}", "'ok' always counts as true"),
+        ("{value: 1 if found.kind else 2}", "'found.kind' always counts as true"),
+        ("{prompt: '{% if ok %}a{% endif %}'}", "'ok' always counts as true"),
+        ("{value: 1, checks: [oracle: {assert: ok}]}", "'ok' always counts as true"),
+        ("""{value: 'found.kind == "biling"'}""", 'never "biling"; did you mean "billing"?'),
+        ("""{value: '"Bug" != found.kind'}""", 'never "Bug"; did you mean "bug"?'),
+        ("""{value: 'ok in ["yes", "maybe"]'}""", 'never "maybe"; it is one of ["yes", "no"]'),
+        ("{value: ok == true}", "'ok' is never true"),
+        ("""{value: 'sure == "yes"'}""", """'sure' is never "yes"; it is one of [true, false]"""),
+        ("""{value: 'level == "1"'}""", """'level' is never "1"; did you mean 1?"""),
+        (
+            "{prompt: 'Sort {text}. {{ format }}'}",
+            "{text} would be sent as it stands; write {{ text }}",
+        ),
+        ("{value: found[0].kind}", "an expression that holds [ ] needs quotes"),
+        ("{prompt: x, output: a | b, examples: [reply: c]}", 'output cannot be "c"'),
+        ("{prompt: x, examples: {from: [reply: c], pick: similar}}", "`pick: similar` needs `n`"),
+    ],
+)
+def test_a_slip_is_reported(step, message):
+    (found,) = messages(SORTED + step + "\n")
+    assert message in found
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "{value: ok}",
+        "{value: 1, when: sure and level and found.other and maybe}",
+        """{value: 'ok == "no" or level in [0, 2] or sure == false or ok == null'}""",
+        """{value: 'loose == "unknown"'}""",
+        r"{prompt: 'Write \boxed{text}, {last} or { text }.'}",
+        "{prompt: 'Fill in {ok} for {{ text }}'}",
+    ],
+)
+def test_what_may_be_meant_is_left_alone(step):
+    assert "last" in chainflow.load(SORTED + step + "\n").nodes
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("q,label\n1,a\n", ["e.csv: there is no column 'reply'; the columns are: 'q', 'label'"]),
+        ("q,reply\n1,a\n2,b,c\n", ["e.csv:3: the row has 3 cells"]),
+        ("other,reply\n" + "1,a\n" * 500, [f"example {n} has no 'q'" for n in (1, 2, 3)]),
+    ],
+)
+def test_a_bad_table_of_examples_is_reported_briefly(write, text, expected):
+    write("e.csv", text)
+    found = messages(
+        write("p.yaml", "inputs: {q: text}\nsteps: {a: {prompt: '{{ q }}', examples: e.csv}}")
+    )
+    assert all(part in message for part, message in zip(expected, found, strict=True))
