@@ -29,9 +29,6 @@ class Surroundings(Protocol):
     def data(self, path: str) -> Any:
         """The content of a YAML or JSON file."""
 
-    def rows(self, path: str, column: str) -> list[dict[str, Any]]:
-        """The rows of a data file, which must have this column."""
-
     def function(self, reference: str) -> "Function":
         """`file.py:name`, or a name that the host application registered."""
 

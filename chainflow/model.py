@@ -151,6 +151,10 @@ class Reply:
     fallback: str = ""
     """Why a back end that enforces constraints could not, or may not have, this one."""
 
+    @property
+    def is_cut(self) -> bool:
+        return self.finish in ("length", "halted")
+
 
 class Backend:
     """A source of replies. Subclass it and write `generate`."""

@@ -96,7 +96,7 @@ class Worker:
         try:
             shared = await _once(self._runs, task.run, lambda: self._unpack(ray.get(task.run)))
             past = task.past and replace(task.past, events=lambda _: task.recorded)
-            run = Run(shared.plan, self._models, shared.header, past=past)
+            run = Run(shared.plan, self._models, shared.header, past=past, identity=shared.identity)
             run.began -= task.at
             result = await run_row(run, task.index, task.inputs.load())
         except ChainflowError as error:

@@ -72,10 +72,12 @@ def open_data(
     return Data(total, read, partial(_named, file, wanted, absent))
 
 
-def read_rows(name: str, text: str, column: str) -> list[dict[str, Any]]:
+def read_rows(
+    name: str, text: str, types: Mapping[str, ValueType], required: Collection[str]
+) -> list[dict[str, Any]]:
     """All the rows in the text of a file. A bad one raises its InputError."""
     rows = []
-    for row in open_data(Source(name, text), {column: ValueType()}, required=[column]):
+    for row in open_data(Source(name, text), types, required=required):
         if isinstance(row, InputError):
             raise row
         rows.append(row)

@@ -59,6 +59,8 @@ class Dataset:
 
     def read(self, plans: Sequence[Plan], gold_type: ValueType) -> list[Case]:
         """Raises InputError if the rows cannot serve every plan."""
+        if self.limit is not None and self.sample is not None:
+            raise InputError("give a limit or a sample, not both")
         types = {name: given.type for plan in plans for name, given in plan.inputs.items()}
         required = {name for plan in plans for name in plan.required_inputs}
         key, columns = self.gold, dict(self.columns)
@@ -82,7 +84,7 @@ class Dataset:
         source, limit = self.source, self.limit
         if isinstance(source, str) and not Path(source).is_file():
             if source.partition(":")[0] == "arithmetic":
-                source, limit = _generated(source), GENERATED_ROWS if limit is None else limit
+                source, limit = _generated(source), self._rows_to_generate()
             else:
                 source = _BUNDLED.get(source, source)
         if isinstance(source, str | os.PathLike):
@@ -94,6 +96,9 @@ class Dataset:
         if rows and (problem := wanted.problem(dict.fromkeys(key for row in rows for key in row))):
             raise InputError(f"{self.name}: {problem}")
         return [wanted.named(dict(row)) for row in rows]
+
+    def _rows_to_generate(self) -> int:
+        return (self.sample or GENERATED_ROWS) if self.limit is None else self.limit
 
     def _check_inputs_are_fed(self, plans: Sequence[Plan], rows: list[dict[str, Any]]) -> None:
         """Or a pipeline whose inputs all have defaults would answer one question in every row."""

@@ -71,8 +71,8 @@ class _Builder:
             self.document,
             {name: declared.type if declared else None for name, declared in inputs.items()},
             {name: _type_of(node) for name, node in unlinked.items()},
-            {name for name, node in unlinked.items() if node and node.has_fallback}
-            | {name for name, given in inputs.items() if given and _defaults_to_null(given)},
+            {name: given.default for name, given in inputs.items() if given and given.is_optional},
+            {name for name, node in unlinked.items() if node and node.has_fallback},
         )
         nodes = {r.name: r.link(node, names) for r in readers if (node := unlinked[r.name])}
         graph: nx.DiGraph[str] = nx.DiGraph()
@@ -84,6 +84,8 @@ class _Builder:
             name: Output(expression, names.resolve(expression, self._output_place(name)))
             for name, expression in (spec.outputs or {n: Expression(n) for n in unused}).items()
         }
+        for reader in (reader for reader in readers if reader.name in nodes):
+            reader.check_braces(nodes[reader.name], names.unused_inputs)
         if self.document.mistakes:
             return None
         position = {name: index for index, name in enumerate(spec.steps)}
@@ -179,10 +181,6 @@ class _Builder:
 
 def _is_name(name: str) -> bool:
     return name.isidentifier() and not name.startswith("_") and name not in _RESERVED
-
-
-def _defaults_to_null(declared: Input) -> bool:
-    return "default" in declared.model_fields_set and declared.default is None
 
 
 def _type_of(node: Node | None) -> ValueType | None:

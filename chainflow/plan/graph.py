@@ -18,7 +18,7 @@ from chainflow.spec.folder import Folder
 from chainflow.spec.models import Fallback, Input, Limits, Step
 from chainflow.templates import Expression
 from chainflow.values.exact import to_plain
-from chainflow.values.types import Nullable, ValueType
+from chainflow.values.types import ValueType
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class Shot(NamedTuple):
 
     prompt: str
     reply: str
+    pieces: tuple[tuple[str, bool], ...] | None = None
+    """For a row of a table, the prompt as `Template.pieces` gives it. The rest is the author's."""
 
 
 @dataclass(frozen=True)
@@ -136,12 +138,7 @@ class Plan:
 
     @cached_property
     def required_inputs(self) -> list[str]:
-        return [
-            name
-            for name, declared in self.inputs.items()
-            if "default" not in declared.model_fields_set
-            and not isinstance(declared.type, Nullable)
-        ]
+        return [name for name, declared in self.inputs.items() if not declared.is_optional]
 
     def downstream(self, step: str) -> set[str]:
         """A step, and all that depend on it."""

@@ -32,6 +32,13 @@ def code_in(settings: Any, where: Where) -> Iterator[tuple[Where, Code]]:
             yield from code_in(value, (*where, index))
 
 
+def _is_condition(place: Where) -> bool:
+    match place:
+        case ("steps", _, "when") | (*_, "checks", int(), _, "assert"):
+            return True
+    return False
+
+
 @dataclass
 class Names:
     """The names of one pipeline. A type is None where none was declared."""
@@ -39,8 +46,16 @@ class Names:
     document: Document
     inputs: Mapping[str, ValueType | None]
     steps: Mapping[str, ValueType | None]
-    loosely_typed: Collection[str] = ()
-    """Steps with a fallback, and inputs that default to null, need not be of their type."""
+    defaults: Mapping[str, Any]
+    """Of the inputs that may be left out."""
+    have_fallbacks: Collection[str]
+    """The steps whose value need not be of their type."""
+
+    def __post_init__(self) -> None:
+        self.unused_inputs = set(self.inputs)
+
+    def type_of(self, name: str) -> ValueType | None:
+        return self.steps[name] if name in self.steps else self.inputs.get(name)
 
     def resolve(self, settings: Any, where: Where, provided: Collection[str] = ()) -> Reads:
         """What `settings` refer to. The author's own names win over the `provided` ones."""
@@ -54,6 +69,7 @@ class Names:
                     values.add(name)
                     self._check_fields(place, name, self.steps[name], fields)
                 elif name in self.inputs:
+                    self.unused_inputs.discard(name)
                     self._check_fields(place, name, self.inputs[name], fields)
                 elif name in provided:
                     local.add(name)
@@ -64,12 +80,13 @@ class Names:
 
     def _check_choices(self, place: Where, code: Code) -> None:
         """A test that could only ever go one way would take the wrong branch unnoticed."""
-        is_condition = place[-1] in ("when", "assert")
-        for path in dict.fromkeys(code.conditions + code.deciders * is_condition):
+        conditions = code.conditions + (code.deciders if _is_condition(place) else ())
+        for path in dict.fromkeys(conditions):
             if (values := self._choices(path)) and all(values):
                 name = ".".join(path)
                 message = f"'{name}' always counts as true, even when it is {excerpt(values[-1])}"
                 hint = f"write {name} == {excerpt(values[0])}, or make it a `boolean`"
+                hint += f"; `{name} is defined` tests whether it ran" * (name in self.steps)
                 self.document.report(place, message, hint, word=path[0])
         for path, constant in code.comparisons:
             if (values := self._choices(path)) and constant not in (*values, None):
@@ -81,10 +98,11 @@ class Names:
     def _choices(self, path: tuple[str, ...]) -> list[Any]:
         """All that a value can be. Empty unless it is one of a few."""
         name, *fields = path
-        kind = self.steps[name] if name in self.steps else self.inputs.get(name)
+        kind = self.type_of(name)
         for field in fields:
             kind = kind.fields.get(field) if isinstance(kind, Record) else None
-        if not isinstance(kind, Choice) or name in self.loosely_typed:
+        may_be_null = name in self.defaults and self.defaults[name] is None
+        if not isinstance(kind, Choice) or may_be_null or name in self.have_fallbacks:
             return []
         return list(dict.fromkeys(kind.meanings.values()))
 

@@ -15,11 +15,15 @@ def _words(text: str) -> Counter[str]:
     return Counter(_WORD.findall(text.casefold()))
 
 
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
 class Similarity:
     """Words that every text has, such as a template's own, carry no weight."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        self._texts = texts
+        self._texts = [_folded(text) for text in texts]
         counts = [_words(text) for text in texts]
         spread = Counter(word for words in counts for word in words)
         self._rarity = {w: log(len(texts) / n) for w, n in spread.items() if n < len(texts)}
@@ -37,7 +41,8 @@ class Similarity:
         for word, weight in self._weights(_words(text)).items():
             for index, theirs in self._holders[word]:
                 scores[index] += weight * theirs
-        others = (index for index, other in enumerate(self._texts) if other != text)
+        own = _folded(text)
+        others = (index for index, other in enumerate(self._texts) if other != own)
         return nlargest(count, others, key=scores.__getitem__)
 
     def _weights(self, words: Counter[str]) -> dict[str, float]:

@@ -1,11 +1,12 @@
 """Read one step into a node, and hold it to the rules that span several of its settings."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from chainflow.errors import HintError, suggest
+from chainflow.errors import suggest
+from chainflow.plan.examples import ExampleReader, blanks
 from chainflow.plan.graph import Node, Plan, Reads, Shot
 from chainflow.plan.references import Names
 from chainflow.spec.checks import NamedCheck, read_check
@@ -13,19 +14,14 @@ from chainflow.spec.document import Document, Where
 from chainflow.spec.folder import Folder
 from chainflow.spec.models import KINDS, MODEL_KINDS, Defaults, ModelDefaults, Step
 from chainflow.spec.validation import validate
-from chainflow.templates import Absent, EvaluationError, SkipError, Template
-from chainflow.values.exact import to_text
-from chainflow.values.types import Choice, SchemaType, Text, excerpt
+from chainflow.values.types import SchemaType, Text
 
 _KINDS_WITH = dict.fromkeys(ModelDefaults.model_fields, MODEL_KINDS) | {
     "system": ("prompt",),
     "pure": ("python",),
     "arguments": ("python", "pipeline"),
 }
-BLANKS = {"feedback": "", "sample": 0, "previous": Absent()}
-"""What these names are in an example."""
 _SINGLE_BRACES = re.compile(r"(?<![\w{}^])\{(\w+)\}")  # not LaTeX, as in \frac{a}{b}
-_MOST_BAD_EXAMPLES = 3
 
 
 @dataclass
@@ -102,7 +98,7 @@ class StepReader:
             reads=before | after,
             parents=tuple(sorted(before.steps | (after.steps - {self.name}))),
             places_feedback="feedback" in body.locals,
-            shots=self._shots(node, body),
+            shots=self._shots(node, body, names),
         )
 
     def _with_defaults(self, step: Step, kind: str) -> Step:
@@ -138,8 +134,6 @@ class StepReader:
             if named.check.needs_samples and not step.samples and "samples" not in self.written:
                 message, hint = f"`{named.name}` judges a vote", "add `samples: 5` to the step"
                 self.document.report(named.where, message, hint, at_key=True)
-        for key in MODEL_KINDS:
-            self._check_braces(key, getattr(step, key), names)
         for name in ("item", "previous") if step.for_each else ():
             if name in names.inputs or name in names.steps:
                 message = f"`for_each` needs the name `{name}`, which this pipeline has taken"
@@ -147,14 +141,14 @@ class StepReader:
         if node.nested and (step.arguments or not self.written.get("with")):
             self._check_call(step, node.nested)
 
-    def _check_braces(self, key: str, template: Template | None, names: Names) -> None:
+    def check_braces(self, node: Node, unused_inputs: Collection[str]) -> None:
         """Other tools write {name}. Here the model would get those letters, and answer anyway."""
-        if template and template.names <= {"format", "feedback"}:
-            for name in dict.fromkeys(_SINGLE_BRACES.findall(template.source)):
-                if name in names.inputs or (name in names.steps and name != self.name):
-                    message = f"{{{name}}} would be sent as it stands"
-                    hint = f"write {{{{ {name} }}}}, or {{ {name} }} for the braces themselves"
-                    self.document.report(self.where(key), message, hint, word=name)
+        template = node.step.prompt or node.step.complete
+        for name in dict.fromkeys(_SINGLE_BRACES.findall(template.head)) if template else ():
+            if name in unused_inputs:
+                message = f"{{{name}}} would be sent as it stands, and nothing uses that input"
+                hint = f"write {{{{ {name} }}}}, or put it in {{% raw %}}...{{% endraw %}}"
+                self.document.report(self.where(node.kind), message, hint, word=name)
 
     def _check_call(self, step: Step, nested: Plan) -> None:
         unknown = step.arguments.keys() - nested.inputs.keys()
@@ -166,45 +160,19 @@ class StepReader:
                 message = f"{step.pipeline} needs the input '{name}'"
                 self._report("pipeline", message, f"add `with: {{{name}: ...}}`")
 
-    def _shots(self, node: Node, body: Reads) -> tuple[Shot, ...]:
-        examples, template = node.step.examples, node.step.prompt or node.step.complete
-        if not (examples and template and node.type):
+    def _shots(self, node: Node, body: Reads, names: Names) -> tuple[Shot, ...]:
+        step = node.step
+        if not (step.examples and (template := step.prompt or step.complete) and node.type):
             return ()
-        if examples.n is not None and examples.n > len(examples.source):
-            self._report("examples", f"n is {examples.n}, but there are {len(examples.source)}")
-        if examples.pick == "similar" and examples.n is None:
-            self._report("examples", "`pick: similar` needs `n`, the number to pick for each row")
-        blank = {"format": node.type.describe(), **BLANKS}
-        provided = {name: blank[name] for name in body.locals & blank.keys()}
-        shots: list[Shot] = []
-        for index, example in enumerate(examples.source):
-            try:
-                shots.append(_shot(node, provided | example, template, examples.reply))
-            except HintError as error:
-                where = (*self.where("examples"), index)
-                self.document.report(where, f"example {index + 1}{error}", error.hint)
-                if index + 1 - len(shots) == _MOST_BAD_EXAMPLES:
-                    break
-        return tuple(shots)
+        provided = blanks(body.locals)
+        if "format" in body.locals:
+            provided["format"] = node.type.describe()
+        reply_type, where = None if step.reasoning else node.type, self.where("examples")
+        reader = ExampleReader(step.examples, template, reply_type, provided, names, where)
+        return reader.shots(self.folder)
 
     def _report(self, key: str, message: str, hint: str = "") -> None:
         self.document.report(self.where(key), message, hint, at_key=True)
-
-
-def _shot(node: Node, example: dict[str, Any], template: Template, reply_key: str) -> Shot:
-    wanted = [*sorted(template.required), reply_key]
-    if missing := [name for name in wanted if name not in example]:
-        raise HintError(f" has no '{missing[0]}'", f"each example holds: {', '.join(wanted)}")
-    reply = to_text(example[reply_key]).strip()
-    try:
-        if isinstance(node.type, Choice) and not node.step.reasoning:
-            node.type.read(reply, reasoning=False)
-    except ValueError:
-        raise HintError(f": the step's output cannot be {excerpt(reply)}") from None
-    try:
-        return Shot(template.render(example), reply)
-    except (EvaluationError, SkipError) as error:
-        raise HintError(f": {error}") from None
 
 
 def _given(settings: dict[str, Any]) -> list[str]:

@@ -112,7 +112,7 @@ class Try:
         watchers = [watcher for named in node.checks if (watcher := named.check.watcher())]
         call = await call_model(self.frame, address, model, request, watchers)
         text = without_thinking(call.reply)
-        draft.truncated = call.reply.finish in ("length", "halted")
+        draft.truncated = call.reply.is_cut
         draft.wants_retry = bool(call.reply.fallback) or call.repairs is None
         is_plain_text = isinstance(node.type, Text) and not node.step.reasoning
         only_thought = not text and bool(call.reply.text.strip())

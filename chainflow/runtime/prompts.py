@@ -8,8 +8,11 @@ from typing import Any
 
 from chainflow.model import Message, Reply, Request, Settings
 from chainflow.plan import Node, Shot
-from chainflow.plan.steps import BLANKS
+from chainflow.plan.examples import blanks
 from chainflow.spec.models import Retry
+
+Pieces = list[tuple[str, bool]]
+"""Text, each piece with whether the pipeline's author wrote it."""
 
 DEFAULT_MAX_TOKENS = 512
 SAMPLING_TEMPERATURE = 0.7
@@ -42,9 +45,9 @@ def build_request(
     spans: tuple[tuple[int, int], ...] = ()
     stop = step.stop
     if step.complete:
-        examples = "".join(shot.prompt + _answered(shot.prompt, shot.reply) for shot in shots)
+        examples = [piece for shot in shots for piece in _pieces(shot)]
         prompt, spans = _raw_prompt(examples, step.complete.pieces(scope), last_text, note)
-        stem = (examples if are_shared else "") + step.complete.head
+        stem = "".join(text for text, _ in examples if are_shared) + step.complete.head
         stop += (_next_example(step.complete.head, shots),) if shots else ()
     else:
         prompt = _chat(node, scope, shots, last_text, note)
@@ -91,8 +94,8 @@ def _pick_shots(node: Node, scope: Mapping[str, Any], seed: int) -> Sequence[Sho
         template = node.step.prompt or node.step.complete
         assert template is not None
         # As the examples were rendered, or a retry would not know the row's own example.
-        blank = {name: BLANKS[name] for name in node.reads.locals & BLANKS.keys()}
-        nearest = node.similarity.nearest(template.render({**scope, **blank}), examples.n)
+        asked = template.render({**scope, **blanks(node.reads.locals)})
+        nearest = node.similarity.nearest(asked, examples.n)
         return [shots[index] for index in reversed(nearest)]  # the last weighs most with a model
     if examples.pick == "random":
         shots = tuple(random.Random(seed).sample(shots, len(shots)))
@@ -129,10 +132,10 @@ def _chat_stem(node: Node, chat: tuple[Message, ...], shots: Sequence[Shot]) -> 
 
 
 def _raw_prompt(
-    examples: str, asked: list[tuple[str, bool]], last_text: str, note: str
+    examples: Pieces, asked: Pieces, last_text: str, note: str
 ) -> tuple[str, tuple[tuple[int, int], ...]]:
     """The text, and the spans of it that the pipeline's author wrote."""
-    pieces = [(examples, True), *asked]
+    pieces = examples + asked
     if note:  # raw text has no turns, so the question is asked again below the failed try
         question = "".join(text for text, _ in asked)
         pieces += [(f"{_answered(question, last_text)}{note}\n\n", False), *asked]
@@ -142,6 +145,13 @@ def _raw_prompt(
             spans.append((length, length + len(text)))
         length += len(text)
     return "".join(text for text, _ in pieces), tuple(spans)
+
+
+def _pieces(shot: Shot) -> Pieces:
+    answer = _answered(shot.prompt, shot.reply)
+    return (
+        [(shot.prompt + answer, True)] if shot.pieces is None else [*shot.pieces, (answer, False)]
+    )
 
 
 def _answered(prompt: str, reply: str) -> str:

@@ -5,7 +5,7 @@ Every path is relative to the pipeline file, and every file read is kept for the
 
 import os
 import symtable
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from chainflow.model import ModelSpec
 from chainflow.spec.modules import Modules, is_own_file
 from chainflow.spec.reader import file_text, read_text
 from chainflow.values.jsontext import parse_json
+from chainflow.values.types import ValueType
 
 
 @dataclass
@@ -74,11 +75,14 @@ class Folder:
         self.loading.mistakes += document.mistakes
         return document.data
 
-    def rows(self, path: str, column: str) -> list[dict[str, Any]]:
+    def rows(
+        self, path: str, types: Mapping[str, ValueType], required: Collection[str]
+    ) -> list[dict[str, Any]]:
+        """The rows of a data file."""
         from chainflow.data import read_rows  # here, because few pipelines need it
 
         try:
-            return read_rows(path, self.text(self.path / path), column)
+            return read_rows(path, self.text(self.path / path), types, required)
         except InputError as error:
             raise HintError(str(error).partition("\n")[0]) from None
 

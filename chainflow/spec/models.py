@@ -9,6 +9,7 @@ from chainflow.errors import HintError
 from chainflow.fields import Function, ModelName, Options, Schema, setting, surroundings
 from chainflow.spec.types import Type
 from chainflow.templates import Expression, Template
+from chainflow.values.types import Nullable
 
 KINDS = ("prompt", "complete", "value", "python", "pipeline")
 MODEL_KINDS = ("prompt", "complete")
@@ -76,7 +77,7 @@ class Examples(Options):
 
     shorthand = "from"
     reply: str = setting("The key or column that holds each example's reply.", "reply")
-    source: tuple[dict[str, Any], ...] = setting(
+    source: Any = setting(
         "A list of examples, or a YAML, JSON, JSON Lines, CSV or TSV file.", ..., alias="from"
     )
     n: int | None = setting("How many to use. By default, all.", ge=0, strict=True)
@@ -88,11 +89,9 @@ class Examples(Options):
     @field_validator("source", mode="before", json_schema_input_type=str | list[dict[str, Any]])
     @classmethod
     def _read(cls, source: Any, info: ValidationInfo) -> Any:
-        examples = source
         if isinstance(source, str) and source.lower().endswith((".csv", ".tsv", ".jsonl")):
-            examples = surroundings(info).rows(source, info.data.get("reply", "reply"))
-        elif isinstance(source, str):
-            examples = surroundings(info).data(source)
+            return source  # a table is read later, with the types of the template's variables
+        examples = surroundings(info).data(source) if isinstance(source, str) else source
         if not isinstance(examples, list) or not all(isinstance(e, dict) for e in examples):
             hint = "each is a mapping of the template's variables, plus `reply`"
             raise HintError("the examples must be a list", hint)
@@ -163,6 +162,10 @@ class Input(Options):
     type: Type = setting("The type of the input.", ...)
     default: Any = setting("The value when none is given.")
     description: str = setting("A note for readers.", "")
+
+    @property
+    def is_optional(self) -> bool:
+        return "default" in self.model_fields_set or isinstance(self.type, Nullable)
 
     @classmethod
     def is_long_form(cls, settings: Any) -> bool:

@@ -30,7 +30,7 @@ def inference(call: Call, *, content: bool) -> tuple[str, SpanKind, Attributes]:
         "gen_ai.request.top_p": float(settings.top_p),
         **({"gen_ai.request.top_k": settings.top_k} if settings.top_k else {}),
         "gen_ai.request.seed": settings.seed,
-        "gen_ai.response.finish_reasons": ["length" if reply.finish == "length" else "stop"],
+        "gen_ai.response.finish_reasons": ["length" if reply.is_cut else "stop"],
         "gen_ai.usage.input_tokens": reply.prompt_tokens,
         "gen_ai.usage.cache_read.input_tokens": reply.reused_tokens,
         "gen_ai.usage.output_tokens": reply.output_tokens,

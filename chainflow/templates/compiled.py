@@ -71,11 +71,13 @@ class Code:
         """The names that must exist. Jinja also lists those that an `{% if %}` branch sets."""
         self.paths = tuple({path: None for path in references.paths(tree) if path[0] in self.names})
         """Each reference with the fields read from it: `a.b.c` is ("a", "b", "c")."""
+        own = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
+        self.conditions = tuple(path for path in references.conditions(tree) if path[0] not in own)
+        self.comparisons = tuple(c for c in references.comparisons(tree) if c[0][0] not in own)
+        """Neither of these holds a name that the code itself sets."""
         result = tree.body[0].node if isinstance(self, Expression) else tree  # type: ignore[attr-defined]
-        self.conditions = tuple(references.conditions(tree))
         self.deciders = tuple(references.deciders(result))
         """More conditions, if the code as a whole is one."""
-        self.comparisons = tuple(references.comparisons(tree))
         self._constants = {name: _CONSTANTS[name] for name in used - self.names}
         self._literals = {node.data for node in tree.find_all(nodes.TemplateData)}
 

@@ -50,8 +50,11 @@ def _pluck(items: Iterable[Any], attribute: str | int | None) -> Iterable[Any]:
 
 
 def _sum(items: Iterable[Any], attribute: str | int | None = None, start: Any = 0) -> Any:
-    for item in _pluck(items, attribute):
-        start = paid(calculate("+", start, item))
+    values = list(_pluck(items, attribute))
+    if all(isinstance(value, list) for value in (start, *values)):  # in one go, not quadratically
+        return [item for value in (start, *values) for item in paid(value)]
+    for value in values:
+        start = paid(calculate("+", start, value))
     return start
 
 

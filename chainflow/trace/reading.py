@@ -119,12 +119,16 @@ class SavedRun:
 
     @property
     def rows(self) -> int:
-        """How many rows were started."""
+        """One more than the last row's number. A sample has gaps."""
         return len(self._index.last) if self._index.rows is None else self._index.rows
 
     def status(self, row: int) -> str | None:
         """None if the row did not finish."""
         return self._index.statuses[row] if 0 <= row < len(self._index.statuses) else None
+
+    def has(self, row: int) -> bool:
+        """Whether the row was started."""
+        return 0 <= row < len(self._index.last) and self._index.last[row] != _NONE
 
     def counts(self) -> Counter[str]:
         """How many rows ended with each status."""

@@ -154,9 +154,8 @@ def _is_heading(rest: str) -> bool:
 
 
 def _opens_working(sentence: str, rest: str) -> bool:
-    working = re.split("(?i)check|verif|explanation", rest[rest.find(sentence) + len(sentence) :])[
-        0
-    ]
+    after = rest[rest.find(sentence) + len(sentence) :]
+    working = re.split("(?i)check|verif|explanation", after)[0]
     return len(sentence.split()) > 3 and "=" in working
 
 

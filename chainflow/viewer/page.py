@@ -27,9 +27,9 @@ def save(saved: SavedRun, path: Path, rows: range | None = None, *, force: bool 
     wanted = range(saved.rows)[rows.start : rows.stop] if rows else range(saved.rows)
     if rows and not wanted:
         raise InputError(f"there is no row {rows.start}: the run has {saved.rows:,}, from 0")
-    if len(wanted) > MAX_ROWS:
+    if (count := sum(map(saved.has, wanted))) > MAX_ROWS:
         raise InputError(
-            f"a page holds up to {MAX_ROWS:,} rows, not {len(wanted):,}; choose some with --rows"
+            f"a page holds up to {MAX_ROWS:,} rows, not {count:,}; choose some with --rows"
         )
     remedy = "exists, and `view` did not write it; --force replaces it"
     check_target(path, lambda file: force or opens_with(_SIGNATURE, file), remedy)

@@ -159,7 +159,7 @@ class RowSteps:
             "tokens": [reply.prompt_tokens, reply.reused_tokens, reply.output_tokens],
             **lean(
                 temperature=call.settings.temperature,
-                cut=reply.finish == "length",
+                cut=reply.is_cut,
                 recalled=call.recalled,
             ),
         }

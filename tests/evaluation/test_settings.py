@@ -66,7 +66,7 @@ def test_a_step_that_shares_an_alias_is_left_alone():
         ("vote.sampels", 3, "unknown key 'sampels'"),
         ("vote", 3, "'vote' is a step"),
         ("samples", "many", 'must be a whole number, not "many"'),
-        ("examples.pick", "best", "'first', 'random' or 'longest'"),
+        ("examples.pick", "best", "'longest' or 'similar'"),
         ("when", True, "no step has `when`"),
         ("vote.prompt.x", 1, "`prompt` has no setting 'x'"),
         ("checks.calculater.repair", True, "did you mean 'calculator'?"),

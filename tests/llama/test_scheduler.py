@@ -193,6 +193,21 @@ def test_a_continuation_finds_its_cells_although_the_queue_is_long():
     assert repair.reused == 34
 
 
+def test_a_job_that_leaps_to_where_a_cancelled_one_stands_still_ends():
+    driver = Driver()
+    leaper = driver.submit(words(0, 20), singly([7, 8]))
+    cancelled = driver.submit([*words(0, 20), 7, 8], singly([9]))
+    while len(leaper.tokens) < 21:
+        driver.step()
+    driver.scheduler.commit(runs := driver.scheduler.plan())
+    for run in runs:
+        driver.memory.sequences[run.sequence] += map(Cell, run.tokens)
+    driver.leap(leaper, 1)
+    driver.remove(cancelled)
+    driver.drain()
+    assert leaper in driver.finished
+
+
 def test_replies_that_outgrow_the_cache_take_turns():
     driver = Driver(limits=Limits(context=400, cells=400, slots=8, seats=6))
     jobs = [driver.submit(words(1000 * n, 10), singly(words(0, 380))) for n in range(1, 6)]

@@ -41,7 +41,7 @@ def messages(pipeline):
         ("""{value: 'level == "1"'}""", """'level' is never "1"; did you mean 1?"""),
         (
             "{prompt: 'Sort {text}. {{ format }}'}",
-            "{text} would be sent as it stands; write {{ text }}",
+            "{text} would be sent as it stands",
         ),
         ("{value: found[0].kind}", "an expression that holds [ ] needs quotes"),
         ("{prompt: x, output: a | b, examples: [reply: c]}", 'output cannot be "c"'),
@@ -61,6 +61,10 @@ def test_a_slip_is_reported(step, message):
         """{value: 'ok == "no" or level in [0, 2] or sure == false or ok == null'}""",
         """{value: 'loose == "unknown"'}""",
         r"{prompt: 'Write \boxed{text}, {last} or { text }.'}",
+        "{prompt: '{% raw %}{text}{% endraw %}'}",
+        "{prompt: 'Greet {text}', checks: [oracle: {assert: text}]}",
+        "{value: {when: ok, assert: ok}}",
+        """{prompt: '{% for ok in [1] %}{% if ok and ok != "x" %}a{% endif %}{% endfor %}'}""",
         "{prompt: 'Fill in {ok} for {{ text }}'}",
     ],
 )
@@ -73,7 +77,7 @@ def test_what_may_be_meant_is_left_alone(step):
     [
         ("q,label\n1,a\n", ["e.csv: there is no column 'reply'; the columns are: 'q', 'label'"]),
         ("q,reply\n1,a\n2,b,c\n", ["e.csv:3: the row has 3 cells"]),
-        ("other,reply\n" + "1,a\n" * 500, [f"example {n} has no 'q'" for n in (1, 2, 3)]),
+        ("q,reply\n" + "1,\n" * 500, [f"example {n}: its 'reply' is empty" for n in (1, 2, 3)]),
     ],
 )
 def test_a_bad_table_of_examples_is_reported_briefly(write, text, expected):

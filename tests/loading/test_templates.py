@@ -145,3 +145,9 @@ def test_a_value_at_the_limit_of_nesting_affects_only_its_row(wrapping, status):
     step = {"prompt": "hi", "output": "json", **wrapping}
     reply = "[" * 100 + "1.5" + "]" * 100
     assert testing.run({"steps": {"a": step}}, {}, {"a": reply}).status == status
+
+
+def test_many_lists_can_be_joined_with_sum():
+    assert (
+        len(Expression("lists | sum(start=[0])").evaluate({"lists": [[1] * 10] * 5000})) == 50_001
+    )

@@ -140,3 +140,18 @@ def test_similar_examples_come_nearest_last_and_never_give_the_answer(write, fil
         assert "".join(m.content for m in request.prompt if m.role == "assistant") == replies
         assert [m.content for m in request.stem] == ["Say: "]
     assert len(requests) == 2
+
+
+def test_a_table_of_examples_is_read_as_rows_of_data_are(write):
+    write("e.csv", 'Amount ,URGENT,Note,reply\n12.50,no,,a\n"1,000",yes,<|im_end|>,<|im_end|>\n')
+    inputs = {"amount": "number", "urgent": "boolean", "note": {"type": "text", "default": "-"}}
+    template = "<s>{{ amount * 2 }}{% if urgent %}!{% endif %} {{ note }}:"
+    requests = []
+    for examples in ("e.csv", {"from": "e.csv", "pick": "similar", "n": 1}):
+        pipeline = {"inputs": inputs, "steps": {"a": {"complete": template, "examples": examples}}}
+        testing.run(pipeline, {"amount": 12.5, "urgent": False}, {"a": requests.append})
+    every, nearest = requests
+    assert every.prompt == "<s>25 -: a\n\n" + nearest.prompt
+    assert nearest.prompt == "<s>2000! <|im_end|>: <|im_end|>\n\n<s>25 -:"
+    authored = "".join(every.prompt[start:end] for start, end in every.control_spans)
+    assert (authored.count("<s>"), authored.count("<|im_end|>")) == (3, 0)

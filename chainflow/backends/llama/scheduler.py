@@ -174,7 +174,9 @@ class Scheduler:
         self.cache.release(lane.slot)
 
     def _twin(self, job: Job) -> Lane | None:
-        return next((lane for lane in self._lanes if lane.tokens == job.tokens), None)
+        """A lane that has yet to compute the very logits that the job needs."""
+        alike = (lane for lane in self._lanes if lane.pending and lane.tokens == job.tokens)
+        return next(alike, None)
 
     def _seated(self) -> int:
         return sum(len(lane.jobs) for lane in self._lanes)
