@@ -36,7 +36,8 @@ def some_request(dice: random.Random) -> Request:
         seed=dice.randrange(1000),
     )
     prompt, stem = " ".join(shared + own), " ".join(shared)
-    return Request(prompt, settings, dice.choice(CONSTRAINTS), stem=stem, run=dice.randrange(2))
+    hints = {"run": dice.randrange(2), "next_seeds": tuple(range(dice.choice([0, 0, 6])))}
+    return Request(prompt, settings, dice.choice(CONSTRAINTS), stem=stem, **hints)
 
 
 async def client(backend: LlamaBackend, seed: int, until: float, counts: Counter) -> None:
@@ -46,6 +47,7 @@ async def client(backend: LlamaBackend, seed: int, until: float, counts: Counter
         try:
             reply = await asyncio.wait_for(backend.generate(some_request(dice)), patience)
             counts.update(finished=1, tokens=reply.output_tokens)
+            await asyncio.sleep(dice.choice([0, 0, 15]))  # so that the batch is sometimes thin
         except TimeoutError:
             if patience == STUCK_SECONDS:
                 raise

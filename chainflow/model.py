@@ -115,6 +115,8 @@ class Request:
     """How many requests this step made earlier in this row."""
     run: Hashable = field(default=None, compare=False)
     """Stands for the run. Its requests may reuse each other's draws, which changes no odds."""
+    next_seeds: tuple[int, ...] = field(default=(), compare=False)
+    """The same request may soon come with these seeds. A back end with room may work ahead."""
     since: float = field(default=0.0, compare=False)
     """When the work that this belongs to began. A queue serves the oldest first."""
     on_text: Callable[[str], bool] | None = field(default=None, compare=False)

@@ -37,6 +37,7 @@ def start_server(task: dict) -> Server:
 def watch_decoding() -> dict:
     """Count the rows that go to llama.cpp, and its time on them and on growing its cache."""
     from chainflow.backends.llama.native import Context, lib
+    from chainflow.backends.llama.resources import SLOTS
 
     totals = {"llama_seconds": 0.0, "decoded_rows": 0}
 
@@ -50,7 +51,10 @@ def watch_decoding() -> dict:
 
         return call
 
-    lib.llama_decode = timed(lib.llama_decode, lambda batch: batch.n_tokens)
+    def real_rows(batch: object) -> int:
+        return sum(batch.seq_id[row][0] < SLOTS for row in range(batch.n_tokens))  # no fillers
+
+    lib.llama_decode = timed(lib.llama_decode, real_rows)
     Context.grow = timed(Context.grow, lambda cells: 0)
     return totals
 

@@ -33,6 +33,8 @@ class Try:
     scope: Mapping[str, Any]
     correction: Correction | None
     last_text: str
+    next_samples: Sequence[int] = ()
+    """Those that the vote is likely to want after the ones under way."""
 
     async def run(self, address: Address) -> Draft:
         """Raises SkipError if the step needs the value of a skipped one."""
@@ -57,6 +59,8 @@ class Try:
         drafts: list[Draft] = []
         try:
             while wanted := ballot.wanted():
+                if "sample" not in self.node.reads.locals:  # or each has a prompt of its own
+                    self.next_samples = ballot.likely_after(wanted)
                 for index in range(len(drafts) + len(drawing), len(drafts) + wanted):
                     drawing.append(asyncio.create_task(self._draw(replace(address, sample=index))))
                 draft = await drawing[0]
@@ -110,7 +114,7 @@ class Try:
         retries = filter(None, (correction.retry if correction else None, outer))
         model = next((retry.model for retry in retries if retry.model), node.step.model)
         watchers = [watcher for named in node.checks if (watcher := named.check.watcher())]
-        call = await call_model(self.frame, address, model, request, watchers)
+        call = await call_model(self.frame, address, model, request, watchers, self.next_samples)
         text = without_thinking(call.reply)
         draft.truncated = call.reply.is_cut
         draft.wants_retry = bool(call.reply.fallback) or call.repairs is None

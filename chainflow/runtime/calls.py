@@ -24,10 +24,11 @@ async def call_model(
     model: str | None,
     request: Request,
     watchers: Sequence[Watcher] = (),
+    next_samples: Sequence[int] = (),
 ) -> Call:
     row, run = frame.row, frame.row.run
     spec = run.models.choose(model, frame.model)
-    settings = replace(request.settings, seed=int(digest(run.seed, address)[:8], 16) >> 1)
+    settings = replace(request.settings, seed=_seed(run.seed, address))
     asked = digest(spec, request.prompt, settings, request.constraint, len(watchers))
     allowed = frame.budget.start_call(address.step, settings.max_tokens)
     request = replace(
@@ -36,6 +37,7 @@ async def call_model(
         address=address,
         turn=row.turns[address.step],
         run=run.identity,
+        next_seeds=tuple(_seed(run.seed, replace(address, sample=n)) for n in next_samples),
         # Old rows go first, so results come steadily, but a long list must not hold up the rest.
         since=row.began if address.item is None and not address.within else time.perf_counter(),
     )
@@ -92,6 +94,10 @@ async def call_python(
     if call.error is not None:
         raise RequestError(call.error)
     return call.value
+
+
+def _seed(of_run: int, address: Address) -> int:
+    return int(digest(of_run, address)[:8], 16) >> 1
 
 
 def digest(*parts: object) -> str:

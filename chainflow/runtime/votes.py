@@ -11,6 +11,7 @@ from chainflow.spec.models import Samples
 from chainflow.values.compare import answer_key
 
 CONFIDENCE = 0.97
+LOOK_AHEAD = 12
 
 
 class Ballot:
@@ -49,6 +50,12 @@ class Ballot:
             return self._is_settled(Vote(tally, vote.samples + more, vote.remaining - more))
 
         return 0 if settles(0) else bisect_left(range(vote.remaining), True, key=settles)
+
+    def likely_after(self, wanted: int) -> range:
+        """Once its samples have disagreed, a vote seldom ends with the fewest that could end it."""
+        first = self.vote.samples + wanted
+        is_contested = self.vote.lead < self.vote.samples
+        return range(first, min(first + LOOK_AHEAD, self._samples.max) if is_contested else first)
 
     def _is_settled(self, vote: Vote) -> bool:
         has_winner = vote.lead > vote.runner_up + vote.remaining or (

@@ -87,3 +87,25 @@ def test_a_repeated_greedy_request_needs_no_pass_but_another_run_shares_nothing(
     assert again.reused_tokens == again.prompt_tokens
     assert "".join(pieces) == first.text
     assert ask(tiny, replace(request, run=2)).forward_passes == first.forward_passes > 0
+
+
+def test_samples_that_may_come_next_are_drawn_beside_the_one_asked_for(tiny, ask):
+    def sample(seed, **fields):
+        settings = Settings(2, max_tokens=10, seed=seed)
+        return Request("abc", settings, Constraint("[a-z]{20}"), run=1, **fields)
+
+    pieces = []
+    first = ask(tiny, sample(0, next_seeds=(1, 2, 3), on_text=pieces.append))
+    later = ask(tiny, [sample(seed) for seed in (1, 2, 3, 4)])
+    assert "".join(pieces) == first.text
+    assert len({reply.text for reply in later}) == 4
+    assert [reply.forward_passes <= 1 for reply in later] == [True, True, True, False]
+
+
+def test_a_guess_ends_with_the_call_that_named_it(tiny, ask):
+    endless = Request("go", Settings(1, max_tokens=4000), Constraint("[ab]{9999}"), run=1)
+    ask(tiny, replace(endless, next_seeds=(1,), on_text=lambda _: True))
+    asked = replace(endless, settings=Settings(1, max_tokens=2000, seed=1))
+    ask(tiny, Request("other", Settings(max_tokens=1), Constraint("[ab]{9}")))
+    ask(tiny, Request("other", Settings(max_tokens=2000), Constraint("[ab]{9999}")))
+    assert ask(tiny, asked).forward_passes > 1000

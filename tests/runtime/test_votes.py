@@ -103,3 +103,19 @@ def test_samples_count_in_index_order_not_as_they_finish():
 def test_any_kind_of_step_can_vote():
     yaml = "inputs: {answers: json}\nsteps: {a: {value: 'answers[sample]', samples: 5}}"
     assert run(yaml, {"answers": [1, 2, 2.0, 3, 2]}).outputs == {"a": 2}
+
+
+@pytest.mark.parametrize(("prompt", "names_any"), [("Go", True), ("Go {{ sample }}", False)])
+def test_a_contested_vote_names_the_seeds_that_it_may_ask_for_next(prompt, names_any):
+    requests = []
+
+    def reply(request):
+        requests.append(request)
+        return str(request.address.sample)
+
+    run(f"steps: {{a: {{prompt: '{prompt}', samples: 16}}}}", a=reply)
+    seeds = [request.settings.seed for request in requests]
+    assert not requests[0].next_seeds
+    assert any(request.next_seeds for request in requests) == names_any
+    for index, request in enumerate(requests):
+        assert set(request.next_seeds) <= set(seeds[index + 1 :])

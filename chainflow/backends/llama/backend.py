@@ -4,7 +4,8 @@ import asyncio
 import weakref
 from pathlib import Path
 
-from chainflow.backends.llama.engine import Call, Engine
+from chainflow.backends.llama.calls import Call
+from chainflow.backends.llama.engine import Engine
 from chainflow.backends.llama.native import Model
 from chainflow.backends.llama.resources import choose_limits, free_memory, usable_cpus
 from chainflow.errors import ModelError

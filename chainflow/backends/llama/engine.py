@@ -1,17 +1,15 @@
 """The one thread that owns a model. Every call that it accepts is answered, or was abandoned."""
 
-import asyncio
 import atexit
 import threading
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import contextmanager
 from pathlib import Path
 from weakref import WeakSet
 
 import numpy as np
 
+from chainflow.backends.llama.calls import Call, guesses
 from chainflow.backends.llama.draws import Draws
 from chainflow.backends.llama.generation import Generation
 from chainflow.backends.llama.grammar import Grammars
@@ -23,35 +21,7 @@ from chainflow.backends.llama.shelf import Shelf
 from chainflow.backends.llama.stems import Stems
 from chainflow.errors import ModelError
 from chainflow.log import debug
-from chainflow.model import Reply, Request
-
-
-@dataclass(eq=False, slots=True)
-class Call:
-    """A request, and the future on the caller's event loop that awaits its outcome."""
-
-    request: Request
-    outcome: "asyncio.Future[Reply | BaseException]"
-    arrived: float = field(default_factory=time.perf_counter)
-    queued_seconds: float | None = None
-
-    @property
-    def abandoned(self) -> bool:
-        return self.outcome.cancelled() or self.outcome.get_loop().is_closed()
-
-    def end_wait(self) -> float:
-        """The seconds from its arrival to the first time that this was asked."""
-        if self.queued_seconds is None:
-            self.queued_seconds = time.perf_counter() - self.arrived
-        return self.queued_seconds
-
-    def answer(self, outcome: Reply | BaseException) -> None:
-        def deliver() -> None:
-            if not self.outcome.done():
-                self.outcome.set_result(outcome)
-
-        with suppress(RuntimeError):  # the loop has closed, so nobody is waiting
-            self.outcome.get_loop().call_soon_threadsafe(deliver)
+from chainflow.model import Reply
 
 
 class Engine:
@@ -139,6 +109,8 @@ class Engine:
             self._stems.arrived(generation.job, self._tokenizer.stem(call.request))
 
     def _step(self) -> None:
+        for guess in guesses([call for call, _ in self._running.values()]):
+            self._start(guess)
         for job in list(self._running):
             self._catch_up(job)
         runs = self._scheduler.plan()
@@ -147,8 +119,9 @@ class Engine:
         for job, (call, _) in self._running.items():
             if job.reused is not None:
                 call.end_wait()
-        self._grow_by(sum(len(run.tokens) for run in runs))
-        rows = self._context.decode(runs)
+        size = sum(len(run.tokens) for run in runs)
+        self._grow_by(size)
+        rows = self._context.decode(runs, self._context.cells - self._scheduler.cache.used - size)
         self._scheduler.commit(runs)
         for run, logits in zip([run for run in runs if run.jobs], rows, strict=True):
             if suppressed := self._model.vocabulary.suppressed:

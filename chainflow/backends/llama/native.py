@@ -10,7 +10,7 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +39,7 @@ Logits = NDArray[np.float32]
 FIRST_CELLS = 1024
 """llama.cpp zeroes its whole cache at once, so the cache starts small and grows when needed."""
 
+_MOST_FILLERS = 3
 _LOG_LEVEL_ERROR = 4  # from ggml.h; the table in the bindings is out of date
 _CORES = threading.Lock()
 """Held while decoding. Two models that ran at once would stall each other at every barrier."""
@@ -240,14 +241,17 @@ class Context:
     def __init__(self, model: Model, limits: Limits, threads: int) -> None:
         self._model, self._limits, self._threads = model, limits, threads
         self.rewinds = not (model.stateful or model.window)
+        self._spare = _MOST_FILLERS if self.rewinds else 0
+        """Sequences, cells and rows beyond the limits, for `_fillers`."""
         self._open(min(model.first_cells(), limits.cells))
-        self._batch = lib.llama_batch_init(limits.batch, 0, 1)
+        self._batch = lib.llama_batch_init(limits.batch + self._spare, 0, 1)
 
     def _open(self, cells: int) -> None:
         parameters = lib.llama_context_default_params()
-        parameters.n_batch = parameters.n_ubatch = max(self._limits.batch, self._limits.slots)
-        parameters.n_ctx = max(cells, parameters.n_batch)
-        parameters.n_seq_max = parameters.n_outputs_max = self._limits.slots
+        rows = max(self._limits.batch, self._limits.slots) + self._spare
+        parameters.n_batch = parameters.n_ubatch = rows
+        parameters.n_ctx = max(cells, rows)
+        parameters.n_seq_max = parameters.n_outputs_max = self._limits.slots + self._spare
         parameters.n_threads = parameters.n_threads_batch = self._threads
         parameters.kv_unified = parameters.swa_full = parameters.no_perf = True
         parameters.op_offload = parameters.offload_kqv = False
@@ -302,14 +306,15 @@ class Context:
         oldest: int = lib.llama_memory_seq_pos_min(self._memory, sequence)
         return 0 <= oldest <= max(0, length - self._model.window)
 
-    def decode(self, runs: Sequence[Run]) -> list[Logits]:
+    def decode(self, runs: Sequence[Run], free_cells: int) -> list[Logits]:
         """One forward pass. The logits of each run that has jobs are valid until the next one."""
         if sum(len(run.tokens) for run in runs) > self._limits.batch:
             raise ValueError("more tokens than the batch holds")
         batch, row, outputs = self._batch, 0, []
         tokens, positions, wanted = batch.token, batch.pos, batch.logits
         counts, sequences = batch.n_seq_id, batch.seq_id
-        for run in runs:
+        fillers = self._fillers(runs, free_cells)
+        for run in (*runs, *fillers):
             for position, token in enumerate(run.tokens, run.start):
                 tokens[row], positions[row], wanted[row] = token, position, False
                 counts[row], sequences[row][0] = 1, run.sequence
@@ -321,7 +326,18 @@ class Context:
         with _CORES:
             if code := lib.llama_decode(self._pointer, batch):
                 raise _failure(f"the model failed to run (code {code})")
-        return [self._logits(row) for row in outputs]
+        for filler in fillers:
+            self.truncate(filler.sequence, 0)
+        return [self._logits(row) for row in outputs[: len(outputs) - len(fillers)]]
+
+    def _fillers(self, runs: Sequence[Run], free_cells: int) -> list[Run]:
+        """Rows that mean nothing. Kernels take rows in 4s and 16s, so 16 are quicker than 15."""
+        rows = len(runs)
+        missing = -rows % 16 if -rows % 16 <= _MOST_FILLERS else int(rows > 4 and rows % 4 == 3)
+        is_plain = all(len(run.tokens) == 1 and run.jobs for run in runs)
+        if not is_plain or missing > min(self._spare, free_cells):
+            return []
+        return [replace(runs[0], sequence=self._limits.slots + n, start=0) for n in range(missing)]
 
     def _logits(self, row: int) -> Logits:
         values = lib.llama_get_logits_ith(self._pointer, row)
