@@ -64,7 +64,9 @@ class ExampleReader:
     def _table(self, folder: Folder) -> list[dict[str, Any]]:
         required = (self._types().keys() - self.names.defaults.keys()) | {self.examples.reply}
         types = {self.examples.reply: ValueType(), **self._types()}
-        return folder.rows(self.examples.source, types, required)
+        if rows := folder.rows(self.examples.source, types, required):
+            return rows
+        raise HintError(f"{self.examples.source} has no rows")
 
     def _types(self) -> dict[str, ValueType]:
         variables = sorted(self.template.required - self.provided.keys())

@@ -76,6 +76,7 @@ def test_what_may_be_meant_is_left_alone(step):
     ("text", "expected"),
     [
         ("q,label\n1,a\n", ["e.csv: there is no column 'reply'; the columns are: 'q', 'label'"]),
+        ("q,reply\n", ["e.csv has no rows"]),
         ("q,reply\n1,a\n2,b,c\n", ["e.csv:3: the row has 3 cells"]),
         ("q,reply\n" + "1,\n" * 500, [f"example {n}: its 'reply' is empty" for n in (1, 2, 3)]),
     ],
