@@ -4,8 +4,9 @@ import asyncio
 import os
 import threading
 from collections.abc import AsyncGenerator, Coroutine, Iterator
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError, Future, InvalidStateError
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from chainflow.errors import ChainflowError
@@ -20,6 +21,9 @@ class BackgroundLoop:
         # The collector may finish an abandoned `iterate` at any moment, even inside `submit`.
         self._lock = threading.RLock()
         self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
+        self._tasks: dict[Future[Any], asyncio.Task[Any]] = {}
+        """Only the loop's thread holds these. A future of `run_coroutine_threadsafe` has its caller
+        free the task, in a weak reference's callback that swallows a Ctrl-C."""
         self._process = 0
         self._closed = False
 
@@ -40,7 +44,31 @@ class BackgroundLoop:
             if thread is threading.current_thread():
                 work.close()
                 raise ChainflowError("an async step would block its own loop: await session.arun")
-            return asyncio.run_coroutine_threadsafe(work, loop)
+            future: Future[T] = Future()
+            future.add_done_callback(partial(self._stop_if_cancelled, loop))
+            loop.call_soon_threadsafe(self._start, work, future)
+            return future
+
+    def _start(self, work: Coroutine[Any, Any, T], future: Future[T]) -> None:
+        self._tasks[future] = task = asyncio.create_task(work)
+        task.add_done_callback(partial(self._hand_over, future))
+
+    def _hand_over(self, future: Future[T], task: asyncio.Task[T]) -> None:
+        del self._tasks[future]
+        with suppress(InvalidStateError):  # the caller has cancelled it
+            if task.cancelled():
+                future.cancel()
+            elif (error := task.exception()) is not None:
+                future.set_exception(error)
+            else:
+                future.set_result(task.result())
+
+    def _stop_if_cancelled(self, loop: asyncio.AbstractEventLoop, future: Future[T]) -> None:
+        if future.cancelled():
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(
+                    lambda: (task := self._tasks.get(future)) and task.cancel()
+                )
 
     def wait(self, future: Future[T]) -> T:
         """The result. If the caller is interrupted instead, the work is cancelled."""

@@ -27,11 +27,30 @@ cycle = [session.stream(plan)]
 cycle.append(cycle)
 next(cycle[0])
 del cycle
-submit = asyncio.run_coroutine_threadsafe
-asyncio.run_coroutine_threadsafe = lambda *given: (gc.collect(), submit(*given))[1]
+getpid = os.getpid  # which is called under the lock
+os.getpid = lambda: (gc.collect(), getpid())[1]
 print(session.run(plan).status)
 """
     assert printed(code) == "ok\n"
+
+
+def test_the_caller_frees_no_task_since_that_could_swallow_its_ctrl_c():
+    code = """
+import threading, weakref
+freed_by = set()
+async def step():
+    await asyncio.sleep(0.01)
+def watch(event):
+    if isinstance(event, chainflow.Result):
+        note = lambda: freed_by.add(threading.current_thread().name)
+        weakref.finalize(asyncio.current_task(), note)
+gc.disable()
+plan = chainflow.load("steps: {a: {python: step}}", functions={"step": step})
+with chainflow.Session(on_event=watch) as watched:
+    list(watched.map(plan, [{}] * 20))
+print(*freed_by)
+"""
+    assert printed(code) == "chainflow\n"
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
