@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 from chainflow.check import Repair, Vote
 from chainflow.model import Address, Message, Reply, Settings
+from chainflow.values.compare import matches_gold
 
 if TYPE_CHECKING:
     from chainflow.diagnosis import Diagnosis
@@ -254,6 +255,10 @@ class Result(Event):
     def failed(self) -> bool:
         """True if the status is failed or error."""
         return self.status in ("failed", "error")
+
+    def matches(self, output: str, gold: object) -> bool:
+        """Whether an output is right, as `eval` scores it. In a failed row, none is."""
+        return not self.failed and matches_gold(self.outputs[output], gold)
 
     def outputs_as(self, kind: type[T]) -> T:
         """The outputs as a dataclass, a TypedDict or a pydantic model, validated."""

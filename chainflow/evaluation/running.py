@@ -59,7 +59,8 @@ def evaluate(
     dataset = Dataset(data, gold, columns or {}, limit, decimal, sample)
     gold_type = next((t.type for t in targets if t.type.pattern), targets[0].type)
     cases = dataset.read([variant.plan for variant in variants], gold_type)
-    scorers = [Scorer(v, t, dataset, cases) for v, t in zip(variants, targets, strict=True)]
+    seed = session.get("seed", 0)
+    scorers = [Scorer(v, t, dataset, cases, seed) for v, t in zip(variants, targets, strict=True)]
 
     # Smaller votes are answered from the saved run of the largest, so that one must be saved.
     is_kept = bool(session.get("trace_dir"))

@@ -10,6 +10,7 @@ from chainflow.evaluation.checks import CheckLedger
 from chainflow.evaluation.curve import Recount
 from chainflow.evaluation.datasets import Case, Dataset
 from chainflow.evaluation.gold import Target
+from chainflow.evaluation.leaks import rows_among_examples
 from chainflow.evaluation.results import Cause, Miss, VariantResult
 from chainflow.evaluation.variants import Variant
 from chainflow.events import Result, Scored
@@ -23,7 +24,7 @@ MISSES_KEPT = 10
 
 class Scorer:
     def __init__(
-        self, variant: Variant, target: Target, dataset: Dataset, cases: Sequence[Case]
+        self, variant: Variant, target: Target, dataset: Dataset, cases: Sequence[Case], seed: int
     ) -> None:
         """Raises InputError if no row has a gold value that can be scored."""
         self.variant = variant
@@ -40,6 +41,9 @@ class Scorer:
             checks=self._ledger.worths,
             notes=_doubts_about_gold(target, dataset, cases),
         )
+        self._leaked = rows_among_examples(variant.plan, variant.settings.get("seed", seed), cases)
+        if self._leaked:
+            self.found.notes.append(_about_leaks(self._leaked, dataset, cases))
         if target.is_label and _is_top_of_sorted_file(dataset, cases):
             self.found.notes.append(
                 f"The rows seem sorted by '{dataset.gold}', so the first {len(cases):,} do not "
@@ -52,19 +56,21 @@ class Scorer:
             )
 
     def add(self, result: Result) -> Scored | None:
-        """None for a row with no gold value. A row that could not be read at all is wrong."""
+        """None for a row that is left out. A row that could not be read at all is wrong."""
         found, case = self.found, self._cases[result.row]
         found.usage.calls += result.usage.calls
         found.usage.prompt_tokens += result.usage.prompt_tokens
         found.usage.reused_tokens += result.usage.reused_tokens
         found.usage.output_tokens += result.usage.output_tokens
+        is_scored = result.row not in self._leaked
         try:
             gold = None if isinstance(case.inputs, InputError) else self._target.read(case.gold)
         except ValueError:
+            is_scored = False
+        if not is_scored:
             found.verdicts.append(None)
             return None
-        answered = not result.failed
-        correct = answered and matches_gold(result.outputs[found.output], gold)
+        answered, correct = not result.failed, result.matches(found.output, gold)
         found.verdicts.append(correct)
         found.score.add(correct)
         found.by_status[result.status].add(correct)
@@ -145,6 +151,16 @@ def _doubts_about_gold(target: Target, dataset: Dataset, cases: Sequence[Case]) 
         for what, rows in kinds.items()
         if rows
     ]
+
+
+def _about_leaks(leaked: dict[int, str], dataset: Dataset, cases: Sequence[Case]) -> str:
+    if all(case.row in leaked or case.gold in (None, "") for case in cases):
+        raise InputError(
+            f"{dataset.name}: every row is one of the model's examples ({_some(leaked)})\n"
+            "  hint: score other rows, or use `pick: similar`, which shows no row its own example"
+        )
+    what = "Left out of the score, for being among the model's examples"
+    return f"{what}: {len(leaked):,} of {len(cases):,} rows ({_some(leaked)})."
 
 
 def _some(reasons: dict[int, str], most: int = 3) -> str:

@@ -18,9 +18,10 @@ _BLANKS = {"feedback": "", "sample": 0, "previous": Absent()}
 _MOST_REPORTED = 3
 
 
-def blanks(provided: Collection[str]) -> dict[str, Any]:
+def blanks(provided: Collection[str], output: ValueType | None) -> dict[str, Any]:
     """What the names that the executor provides are in an example."""
-    return {name: blank for name, blank in _BLANKS.items() if name in provided}
+    values = _BLANKS | {"format": output.describe() if output and "format" in provided else ""}
+    return {name: value for name, value in values.items() if name in provided}
 
 
 @dataclass

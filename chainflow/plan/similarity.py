@@ -15,7 +15,7 @@ def _words(text: str) -> Counter[str]:
     return Counter(_WORD.findall(text.casefold()))
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
@@ -23,7 +23,7 @@ class Similarity:
     """Words that every text has, such as a template's own, carry no weight."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        self._texts = [_folded(text) for text in texts]
+        self._texts = [folded(text) for text in texts]
         counts = [_words(text) for text in texts]
         spread = Counter(word for words in counts for word in words)
         self._rarity = {w: log(len(texts) / n) for w, n in spread.items() if n < len(texts)}
@@ -41,7 +41,7 @@ class Similarity:
         for word, weight in self._weights(_words(text)).items():
             for index, theirs in self._holders[word]:
                 scores[index] += weight * theirs
-        own = _folded(text)
+        own = folded(text)
         others = (index for index, other in enumerate(self._texts) if other != own)
         return nlargest(count, others, key=scores.__getitem__)
 

@@ -164,9 +164,7 @@ class StepReader:
         step = node.step
         if not (step.examples and (template := step.prompt or step.complete) and node.type):
             return ()
-        provided = blanks(body.locals)
-        if "format" in body.locals:
-            provided["format"] = node.type.describe()
+        provided = blanks(body.locals, node.type)
         reply_type, where = None if step.reasoning else node.type, self.where("examples")
         reader = ExampleReader(step.examples, template, reply_type, provided, names, where)
         return reader.shots(self.folder)

@@ -9,7 +9,6 @@ from chainflow.backends.pool import ModelPool
 from chainflow.errors import InputError, ModelError
 from chainflow.events import Result, RowStarted, RunStarted, Scored
 from chainflow.model import Backend
-from chainflow.values.compare import matches_gold
 
 
 def recorded_plan(header: RunStarted) -> Plan:
@@ -24,10 +23,6 @@ def recorded_inputs(result: Result) -> Inputs:
     never_ran = all(isinstance(e, RunStarted | RowStarted | Scored) for e in result.trace)
     unread = not result.inputs and never_ran and result.failures
     return InputError(result.failures[0].message) if unread else result.inputs
-
-
-def is_right(result: Result, output: str, gold: object) -> bool:
-    return not result.failed and matches_gold(result.outputs[output], gold)
 
 
 class RecordedModels:

@@ -19,7 +19,7 @@ from chainflow.diagnosis.symptom import Symptom
 from chainflow.errors import InputError
 from chainflow.events import Call, FunctionCall, Result
 from chainflow.model import Request
-from chainflow.replay.original import RecordedModels, is_right, recorded_plan
+from chainflow.replay.original import RecordedModels, recorded_plan
 from chainflow.replay.replacing import with_replaced
 from chainflow.runtime import Past, Run, run_row
 from chainflow.runtime.calls import digest
@@ -128,7 +128,7 @@ class _Experiment:
     def _is_cure(self, trial: Result) -> bool:
         """A fault elsewhere in the row may remain, but no new one may take this one's place."""
         if miss := self.symptom.record.miss:
-            return is_right(trial, miss.output, miss.gold)
+            return trial.matches(miss.output, miss.gold)
         noticed = self.symptom.failure.step
         allowed = {(f.step, f.check) for f in self._result.failures if f.step != noticed}
         was_reached = not trial.failed or all(

@@ -14,7 +14,7 @@ from chainflow.api.window import Inputs
 from chainflow.errors import InputError
 from chainflow.events import Call, Event, FunctionCall, Result, Scored, StepFinished
 from chainflow.replay.exact import ending, replay_exactly
-from chainflow.replay.original import RecordedModels, is_right, recorded_inputs, recorded_plan
+from chainflow.replay.original import RecordedModels, recorded_inputs, recorded_plan
 from chainflow.replay.replacing import with_replaced
 from chainflow.runtime import Past, Run, run_row
 from chainflow.trace.reading import SavedRun
@@ -160,7 +160,7 @@ class Replay:
 def _score_again(run: Run, before: Result, after: Result) -> None:
     for score in before.trace:
         if isinstance(score, Scored) and score.output in after.outputs:
-            correct = is_right(after, score.output, score.gold)
+            correct = after.matches(score.output, score.gold)
             after.trace.append(Scored(after.row, score.output, score.gold, correct))
             run.emit(after.trace[-1])
 

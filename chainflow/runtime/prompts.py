@@ -37,7 +37,7 @@ def build_request(
 ) -> Request:
     """The request for one sample, still without its address and its own seed."""
     step = node.step
-    shots = _pick_shots(node, scope, seed)
+    shots = pick_shots(node, scope, seed)
     are_shared = not (step.examples and step.examples.pick == "similar")
     note = correction.note if correction and not node.places_feedback else ""
     prompt: str | tuple[Message, ...]
@@ -85,23 +85,26 @@ def _temperature(node: Node, correction: Correction | None) -> float:
     return SAMPLING_TEMPERATURE if step.samples and step.samples.max > 1 else 0.0
 
 
-def _pick_shots(node: Node, scope: Mapping[str, Any], seed: int) -> Sequence[Shot]:
+def pick_shots(node: Node, scope: Mapping[str, Any], seed: int) -> Sequence[Shot]:
     """But for `similar`, the same for every row of a run, so that rows share them as a prefix."""
     examples, shots = node.step.examples, node.shots
     if examples is None:
         return ()
     if examples.pick == "similar":
-        template = node.step.prompt or node.step.complete
-        assert template is not None
-        # As the examples were rendered, or a retry would not know the row's own example.
-        asked = template.render({**scope, **blanks(node.reads.locals)})
-        nearest = node.similarity.nearest(asked, examples.n)
+        nearest = node.similarity.nearest(as_example(node, scope), examples.n)
         return [shots[index] for index in reversed(nearest)]  # the last weighs most with a model
     if examples.pick == "random":
         shots = tuple(random.Random(seed).sample(shots, len(shots)))
     elif examples.pick == "longest":
         shots = tuple(sorted(shots, key=_worked_steps, reverse=True))
     return shots[: examples.n]
+
+
+def as_example(node: Node, scope: Mapping[str, Any]) -> str:
+    """A row's prompt, rendered as the examples were: the same on a retry and for each sample."""
+    template = node.step.prompt or node.step.complete
+    assert template is not None
+    return template.render({**scope, **blanks(node.reads.locals, node.type)})
 
 
 def _worked_steps(shot: Shot) -> tuple[int, int]:

@@ -5,6 +5,7 @@ import pytest
 from chainflow import InputError, ModelError, load
 from chainflow.evaluation import evaluate
 from chainflow.events import Scored
+from chainflow.testing import Script
 from chainflow.trace.reading import SavedRun
 from support.evaluating import Parrot, one, pipeline, rows, variants
 
@@ -202,3 +203,42 @@ def test_the_labels_of_a_schema_are_scored_like_any_others(schema):
     variant = one(pipeline(f"output_schema: {schema}"), ("x", '"x"'), ("y", "x"), ("z", "x"))
     assert variant.verdicts == [True, False, False]
     assert variant.confusions == {"x": {"y": 1, "z": 1}}
+
+
+def taught(pick, *examples):
+    shots = [{"says": [says], "reply": str(says)} for says in examples]
+    step = {"prompt": "{{ says }} {{ format }}", "output": "number"}
+    step["examples"] = {"from": shots, "pick": pick, "n": 2}
+    return {"inputs": {"says": "json"}, "steps": {"a": step}}
+
+
+@pytest.mark.parametrize(
+    ("pick", "scored"), [("first", [False, False, True, True]), ("similar", [True] * 4)]
+)
+def test_a_row_that_the_model_is_shown_as_an_example_is_not_scored(pick, scored):
+    pairs = [(n, n) for n in (1, 2, 3, 4)]
+    variant = one(taught(pick, 1, 2, 3), *pairs, model=Script({"a": "4"}))
+    assert [verdict is not None for verdict in variant.verdicts] == scored
+    assert any("examples: 2 of 4 rows" in note for note in variant.notes) != all(scored)
+
+
+def test_the_examples_left_out_are_those_that_the_seed_picks():
+    for seed in range(4):
+        asked, pairs = [], [(n, n) for n in range(6)]
+        model = Script({"a": lambda request, asked=asked: asked.append(request) or "0"})
+        variant = one(taught("random", *range(6)), *pairs, model=model, seed=seed)
+        shown = {int(turn.content) for turn in asked[0].prompt if turn.role == "assistant"}
+        assert {n for n, verdict in enumerate(variant.verdicts) if verdict is None} == shown
+
+
+def test_data_that_holds_nothing_but_the_examples_is_refused():
+    with pytest.raises(InputError, match="every row is one of the model's examples"):
+        one(taught("first", 1, 2), (1, 1), (2, 2))
+
+
+def test_a_step_that_sees_part_of_a_row_may_have_met_that_part():
+    source = taught("first", 1, 2)
+    source["inputs"]["text"] = "text"
+    source["steps"]["b"] = {"value": "text ~ a"}
+    data = [{"says": [1], "text": "x", "gold": "x1"}]
+    assert evaluate(source, data, model=Script({"a": "1"})).variants[0].verdicts == [True]
