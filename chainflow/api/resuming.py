@@ -43,12 +43,15 @@ class Job:
     def results(
         self, rows: Iterable[Inputs], runner: Runner
     ) -> Generator[tuple[Result, bool], None, None]:
-        """Every row's result in order, with whether it came from the record."""
-        seen = given = 0
+        """Every row's result in order, with whether it came from the record.
+
+        Another call goes on with the rows after these.
+        """
+        seen = given = self.run.rows or 0
 
         def unfinished() -> Iterator[tuple[int, Inputs]]:
             nonlocal seen
-            for index, inputs in enumerate(rows):
+            for index, inputs in enumerate(rows, seen):
                 if not self._is_done(index, inputs):
                     yield index, inputs
                 seen = index + 1

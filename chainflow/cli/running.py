@@ -1,19 +1,20 @@
 """The two ways in which `run` goes: one row, or all the rows of a data file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from chainflow.api import Session
-from chainflow.api.resuming import open_job
+from chainflow.api import Result, Session
+from chainflow.api.resuming import Job, open_job
 from chainflow.api.window import Inputs
 from chainflow.cli.options import pairs
 from chainflow.cli.progress import row_progress
 from chainflow.cli.results import Printer
 from chainflow.cli.terminal import is_watched, say, say_where
 from chainflow.data import Data, open_data
+from chainflow.data.bursts import bursts
 from chainflow.data.columns import aside
 from chainflow.data.output import Output, open_output
 from chainflow.errors import ChainflowError, InputError, suggest
@@ -90,7 +91,7 @@ class FileRun:
                     session, plan, seed, command, fresh=self.fresh, redo_failed=self.redo_failed
                 ) as job,
                 row_progress(data.total) as progress,
-                closing(job.results(_with(inputs, data), session.run_numbered)) as results,
+                closing(_results(session, job, inputs, data)) as results,
             ):
                 folder = job.run.folder
                 if job.note:
@@ -137,6 +138,15 @@ class FileRun:
 
 class _TooManyFailuresError(Exception):
     """Leaves the run unfinished."""
+
+
+def _results(
+    session: Session, job: Job, inputs: Mapping[str, Any], data: Data
+) -> Generator[tuple[Result, bool], None, None]:
+    """A pipe's writer may wait for the answers so far, or have nothing more to say for hours."""
+    rows = _with(inputs, data)
+    for burst in bursts(rows) if data.total is None else [rows]:
+        yield from job.results(burst, session.run_numbered)
 
 
 def _with(inputs: Mapping[str, Any], data: Data) -> Iterator[Inputs]:

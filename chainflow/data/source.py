@@ -36,10 +36,10 @@ class Source:
         self._text = text
         self._spool: _Spool | None = None
         if name == STDIN:
-            self._spool = _Spool(sys.stdin.buffer)
+            self._spool = _Spool(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
         elif self.is_pipe:
             with self._reading():
-                pipe = self._path.open("rb")
+                pipe = self._path.open("rb", buffering=0)
             weakref.finalize(self, pipe.close)
             self._spool = _Spool(pipe)
 
@@ -75,7 +75,10 @@ class Source:
 
 
 class _Spool:
-    """Takes from a pipe only what is asked for, and keeps that in a nameless temporary file."""
+    """Takes from a pipe only what is asked for, and keeps that in a nameless temporary file.
+
+    The pipe is unbuffered: a thread that waited on a buffered one would hold its lock at exit.
+    """
 
     def __init__(self, pipe: Any) -> None:
         self._pipe = pipe
@@ -85,7 +88,7 @@ class _Spool:
     def read(self, offset: int, size: int) -> bytes:
         self._kept.seek(offset)
         if not (chunk := self._kept.read(size)):
-            self._kept.write(chunk := self._pipe.read1(size))
+            self._kept.write(chunk := self._pipe.read(size))
         return chunk
 
 

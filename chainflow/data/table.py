@@ -33,6 +33,12 @@ class _Record(NamedTuple):
         """The lines that its quoted cells run on to."""
         return range(self.line + 1, self.line + 1 + sum(cell.count("\n") for cell in self.cells))
 
+    def repeats(self, header: "_Record") -> bool:
+        """Files that were joined end to end have a header, and maybe a BOM, at each seam."""
+        first, *rest = self.cells or [""]
+        is_alike = rest == header.cells[1:] and header.filled > 1  # a lone name could be a value
+        return is_alike and first.lstrip("\ufeff").strip('"') == header.cells[0]
+
 
 class Table:
     def __init__(self, source: Source, wanted: Wanted) -> None:
@@ -101,7 +107,9 @@ class Table:
         return row
 
     def _body(self) -> Iterator[_Record]:
-        return islice(self._records(self._header_line), 1, None)
+        records = self._records(self._header_line)
+        header = next(records, None)
+        return (record for record in records if not (header and record.repeats(header)))
 
     def _records(self, first_line: int) -> Iterator[_Record]:
         lines = islice(self._source.lines(), first_line - 1, None)

@@ -2,6 +2,8 @@ import csv
 import json
 import os
 import pty
+import select
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -108,6 +110,21 @@ def test_too_many_failures_stop_a_run_that_can_go_on_later(cli):
     assert (stopped.code, len(stopped.lines), Path("out.jsonl").exists()) == (1, 3, False)
     resumed = cli(*options)
     assert (len(resumed.lines), resumed.err.startswith("resuming ")) == (5, True)
+
+
+def test_a_writer_that_waits_for_each_answer_gets_it(write):
+    write("p.yaml", SMALL)
+    command = [sys.executable, "-m", "chainflow", "run", "p.yaml", "--data", "-", "--json"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, bufsize=0, **pipes) as process:
+        for n in range(3):
+            process.stdin.write(b'{"n": %d}\n' % n)
+            assert select.select([process.stdout], [], [], 60)[0]
+            line = json.loads(process.stdout.readline())
+            assert (line["row"], line["outputs"]["said"]) == (n, f"{n}kg")
+        process.send_signal(signal.SIGINT)  # with the pipe still open
+        assert process.wait(60) == 130
+        assert b"Fatal" not in process.stderr.read()
 
 
 def test_piped_rows_resume_their_own_run_and_no_other(cli):

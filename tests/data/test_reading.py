@@ -173,6 +173,15 @@ def test_a_long_run_of_marks_in_a_number_column_is_no_hang(read):
     assert len(read("id,amount\n1," + "." * 1_000_000, types=AMOUNT)) == 1
 
 
+@pytest.mark.parametrize("header", ["question,id", "\ufeffquestion,id", '\ufeff"question","id"'])
+def test_files_that_were_joined_lose_their_later_headers(read, header):
+    assert read(f"{header}\n{COMMAS}" * 2) == CLEAN * 2
+
+
+def test_a_single_column_may_hold_its_own_name(read):
+    assert read("question\nwhy\nquestion\n") == [{"question": "why"}, {"question": "question"}]
+
+
 def test_a_pipe_is_read_only_as_far_as_is_needed_and_can_be_read_again():
     reading, writing = os.pipe()
     os.write(writing, b'{"question": "a"}\n{"question": "b"}\n')  # and it stays open
