@@ -226,6 +226,15 @@ def test_a_password_in_the_url_is_sent_and_never_shown(server, connect, caplog):
     assert not [secret for secret in (token, "p@ss", "p%40ss") if secret in shown]
 
 
+def test_a_key_in_the_query_is_sent_and_stays_out_of_the_log(server, connect, caplog):
+    caplog.set_level(logging.DEBUG)
+    server.answers = [says("Hi")]
+    asyncio.run(connect(OPENAI_BASE_URL=f"{server.url}?key=0123%2F456789ab").generate(CHAT))
+    assert server.received[0].path.endswith("?key=0123%2F456789ab")
+    assert "HTTP Request" in caplog.text
+    assert "456789ab" not in caplog.text
+
+
 def test_a_key_that_the_server_echoes_reaches_no_trace_or_result(server, key, tmp_path):
     server.answers = [
         says(key[:9], key[9:]),

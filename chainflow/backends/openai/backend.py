@@ -4,6 +4,7 @@ Connections belong to one event loop and callers come from any, so the back end 
 """
 
 import asyncio
+import logging
 import random
 import time
 from collections.abc import Coroutine
@@ -31,6 +32,7 @@ LONGEST_WAIT_SECONDS = 120
 # Ollama is not one: it wraps raw text in the chat template, so the model would start afresh.
 _CONTINUING_SERVERS = {"llamacpp", "vllm"}
 _QUOTED_CHARACTERS = 500
+_CLIENT_LOG = logging.getLogger("httpx2")
 
 
 class OpenAIBackend(Backend):
@@ -40,6 +42,7 @@ class OpenAIBackend(Backend):
         self._model = model
         self._server = server
         self._client = new_client(server)
+        _CLIENT_LOG.addFilter(server.redact_log)
         self._slots = asyncio.Semaphore(server.concurrency)
         self._refusals: Refusals = {}
         self._has_connected = False
@@ -58,6 +61,7 @@ class OpenAIBackend(Backend):
 
     def close(self) -> None:
         self._loop.close()
+        _CLIENT_LOG.removeFilter(self._server.redact_log)
 
     async def _hold_client(self) -> None:
         try:

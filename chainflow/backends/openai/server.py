@@ -2,6 +2,7 @@
 
 import base64
 import json
+import logging
 import os
 import re
 from dataclasses import dataclass, field
@@ -65,6 +66,15 @@ class Server:
         for secret in self.secrets:
             text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", REDACTED, text)
         return text
+
+    def redact_log(self, record: logging.LogRecord) -> bool:
+        """A filter for the HTTP client's log, which shows each URL with any key in its query."""
+        if isinstance(record.args, tuple):
+            record.args = tuple(
+                self.redact_reply(str(part)) if isinstance(part, httpx2.URL) else part
+                for part in record.args
+            )
+        return True
 
 
 def _base_url() -> httpx2.URL:
