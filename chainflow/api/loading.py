@@ -42,7 +42,7 @@ def load(
     """
     path = None
     if isinstance(source, Mapping):
-        document = Document("<dict>", json.dumps(source, default=repr), dict(source))
+        document = _document_of(source)
     elif isinstance(source, str) and ("\n" in source or source.startswith(("{", "steps:"))):
         document = read_text(source, "<text>")
     else:
@@ -76,3 +76,10 @@ def load(
         else mistake
         for mistake in mistakes
     )
+
+
+def _document_of(source: Mapping[str, Any]) -> Document:
+    try:
+        return Document("<dict>", json.dumps(dict(source), default=repr), dict(source))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise PipelineError([Mistake("<dict>", 0, 0, f"it is not plain data: {error}")]) from None

@@ -5,7 +5,9 @@ It uses only the public interface, so it also shows how to write a back end.
 
 import random
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
+from itertools import accumulate
 from pathlib import Path
 
 from chainflow.errors import ModelError
@@ -76,4 +78,6 @@ class MarkovBackend(Backend):
         if settings.temperature == 0:
             return ranked[0][0]
         weights = [(count / ranked[0][1]) ** (1 / settings.temperature) for _, count in ranked]
-        return dice.choices(ranked, weights)[0][0]
+        sums = list(accumulate(weights))
+        kept = bisect_left(sums, settings.top_p * sums[-1]) + 1
+        return dice.choices(ranked[:kept], cum_weights=sums[:kept])[0][0]

@@ -220,6 +220,11 @@ def _refuse_unusable(node: nodes.Node) -> None:
         if node.name not in known:
             kind = "filter" if is_filter else "test"
             raise HintError(f"unknown {kind} '{node.name}'", suggest(node.name, known))
+        if node.name == "random":
+            raise HintError(
+                "`random` ignores the run's seed, so the run could not be resumed or replayed",
+                "vary by `sample`, or draw in a `python` step, whose result is recorded",
+            )
     elif isinstance(node, nodes.Include | nodes.Extends | nodes.Import | nodes.FromImport):
         raise HintError("a template cannot load other templates")
     elif isinstance(node, nodes.EvalContextModifier):

@@ -114,6 +114,15 @@ def test_a_markov_chain_samples_in_proportion(write):
     assert result.outputs["share"] == pytest.approx(0.75, abs=0.07)
 
 
+@pytest.mark.parametrize(("top_p", "words"), [(0.5, {"left"}), (0.8, {"left", "right"})])
+def test_a_markov_chain_keeps_to_top_p(write, top_p, words):
+    write("c.txt", "go left\n\n" * 6 + "go right\n\n" * 3 + "go home")
+    step = f"{{complete: go, temperature: 1, top_p: {top_p}, samples: {{max: 200, stop: never}}}}"
+    with chainflow.Session("markov:c.txt") as session:
+        result = session.run(f"steps: {{a: {step}}}\noutputs: {{votes: steps.a.votes}}")
+    assert result.outputs["votes"].keys() == words
+
+
 def test_a_scripted_pipeline_scripts_the_pipelines_nested_in_it(write):
     write("inner.yaml", "model: missing.gguf\nsteps: {x: {prompt: Go}}")
     write("s.yaml", "x: scripted")

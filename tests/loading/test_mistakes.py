@@ -49,6 +49,7 @@ def test_a_message_has_the_place_the_line_and_a_hint(write):
         ("{prompt: 12}", "must be text", "quotes"),
         ("{prompt: '{{ text'}", "unexpected end", "raw"),
         ("{prompt: '{{ text | uper }}'}", "unknown filter 'uper'", "'upper'"),
+        ("{value: '[1, 2] | random'}", "ignores the run's seed", "`sample`"),
         ("{prompt: '{% include \"x\" %}'}", "cannot load other", ""),
         ("{prompt: '{% autoescape 1 %}{% endautoescape %}'}", "no autoescape", "escape"),
         (r"""{value: '"\ud83d"'}""", "surrogate", "character itself"),
@@ -168,6 +169,13 @@ def test_a_mistake_in_the_file(text, message):
 def test_an_alias_bomb_is_refused():
     levels = [f"l{n}: &l{n} [{', '.join([f'*l{n - 1}'] * 9)}]" for n in range(1, 30)]
     assert "unfold" in mistakes("\n".join(["l0: &l0 [x]", *levels]))[0].message
+
+
+def test_a_dict_that_holds_itself_is_a_mistake():
+    source = {"steps": {}}
+    source["steps"]["a"] = source
+    with pytest.raises(chainflow.PipelineError, match="not plain data"):
+        chainflow.load(source)
 
 
 def test_a_mistake_in_a_dict_names_its_path():
