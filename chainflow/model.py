@@ -122,6 +122,14 @@ class Request:
     on_text: Callable[[str], bool] | None = field(default=None, compare=False)
     """Given each new piece of the reply, from any thread. True asks to end the reply there."""
 
+    @property
+    def needs_text(self) -> bool:
+        """Whether the first token must not end the reply.
+
+        After raw text, a model that was tuned for chat often ends its turn before saying a word.
+        """
+        return isinstance(self.prompt, str) and not (self.reply_start or self.constraint)
+
     def as_text(self) -> str:
         """The prompt as plain text, for a back end with no chat template."""
         if isinstance(self.prompt, str):

@@ -40,6 +40,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--slots", type=numbers, default=[4, 8, 16, 32], help="for llama-server")
     parser.add_argument("--share", type=float, default=1.0, help="of each job's rows")
+    parser.add_argument(
+        "--end-token", type=int, help="to forbid the peers, if the model ends raw text at once"
+    )
     parser.add_argument("--threads", type=int, default=usable_cpus())
     return parser.parse_args()
 
@@ -74,6 +77,7 @@ def measure(task: dict) -> dict:
 def race(arguments: argparse.Namespace, job: int) -> dict[str, list[dict]]:
     shared = {"job": job, "model": str(fetch(arguments.model).absolute())}
     shared |= {"threads": arguments.threads, "share": arguments.share}
+    shared |= {"end_token": arguments.end_token}
     setups = contenders(arguments, job)
     runs: dict[str, list[dict]] = {name: [] for name in setups}
     for _ in range(arguments.rounds):

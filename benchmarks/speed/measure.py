@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 from jobs import JOBS, Job
-from peers import ExampleServer, LlamaLoop, LlamaServer, Server, common_fields
+from peers import FOR_RAW_TEXT, ExampleServer, LlamaLoop, LlamaServer, Server, common_fields
 
 import chainflow
 from chainflow.testing import Script
@@ -121,4 +121,6 @@ def cold_start(task: dict, job: Job) -> dict:
 
 if __name__ == "__main__":
     given = json.loads(sys.argv[1])
+    if given["end_token"] is not None:
+        FOR_RAW_TEXT["logit_bias"] = {given["end_token"]: -100}
     print(json.dumps((cold_start if given["job"] == 6 else over_rows)(given, JOBS[given["job"]])))

@@ -13,14 +13,17 @@ from pathlib import Path
 
 from chainflow import Backend, Reply, Request
 
-STUCK_SECONDS = 120
+STUCK_SECONDS = 600
+FOR_RAW_TEXT: dict = {}
+"""More fields for every peer's raw completions."""
 _LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def common_fields(request: Request) -> dict:
     settings = request.settings
     prompt = request.prompt
-    asked = {"prompt": prompt} if isinstance(prompt, str) else {"messages": [*map(asdict, prompt)]}
+    is_raw = isinstance(prompt, str)
+    asked = {"prompt": prompt, **FOR_RAW_TEXT} if is_raw else {"messages": [*map(asdict, prompt)]}
     return asked | {
         "temperature": settings.temperature,
         "max_tokens": settings.max_tokens,

@@ -24,6 +24,18 @@ def run(pipeline):
         return session.run(chainflow.load(pipeline))
 
 
+def test_raw_text_that_gets_no_reply_is_asked_for_once_more(server, ask):
+    server.answers = [says(), says("Hi")]
+    assert ask(Request("Say:")).text == "Hi"
+    assert [sent.body.get("min_tokens") for sent in server.received] == [None, 1]
+
+
+@pytest.mark.parametrize("request_", [CHAT, Request("Sum:", reply_start=" 1 + 1 = 2")])
+def test_other_replies_may_be_empty(server, ask, request_):
+    server.answers = [says(), says("Hi")]
+    assert (ask(request_).text, len(server.received)) == ("", 1)
+
+
 def test_every_sampling_value_is_sent(server, ask, key):
     ask(replace(CHAT, settings=Settings(0.5, 0.9, 7, 20, ("END",), seed=3)))
     (sent,) = server.received

@@ -57,6 +57,14 @@ def test_a_number_ends_where_the_model_leaves_it(write, constraint, wishes, text
     assert "".join(pieces) == text
 
 
+def test_raw_text_is_not_ended_before_its_first_token(write):
+    wish = {"</s>": 0.9, "a": 0.075, "b": 0.025}
+    assert write([wish]).text == "a"
+    firsts = Counter(write([wish, "</s>"], temperature=1, seed=n).text for n in range(400))
+    assert firsts.keys() == {"a", "b"}
+    assert firsts["a"] / 400 == pytest.approx(0.75, abs=0.07)
+
+
 def test_forced_tokens_cost_no_forward_pass(write):
     reply = write("t1,2]", Constraint(schema=FLAG))
     assert reply.text == '{"ok": true, "ids": [1, 2]}'

@@ -7,6 +7,7 @@ falls in a stretch seen before at the same place gives that token, as the same l
 from collections import OrderedDict
 from collections.abc import Hashable
 from hashlib import blake2b
+from math import inf
 from random import Random
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ class Place(NamedTuple):
     sampling: tuple[float, float, int]
     tokens_digest: bytes
     grammar: Hashable
+    banned: tuple[int, ...]
 
 
 class Draws:
@@ -69,13 +71,19 @@ class Chance:
         """Take note of what the reply has gained."""
         self._tokens.update(tokens)
 
-    def draw(self, logits: Floats | None, within: Grammar | None = None) -> int:
-        place = Place(self._run, self._sampling, self._tokens.digest(), within and within.progress)
+    def draw(
+        self, logits: Floats | None, within: Grammar | None = None, banned: tuple[int, ...] = ()
+    ) -> int:
+        progress = within and within.progress
+        place = Place(self._run, self._sampling, self._tokens.digest(), progress, banned)
         spin = self._masked_spin if within else self._free_spin
         if (token := self._draws.recall(place, spin)) is not None:
             return token
         if logits is None:
             raise NeedsLogitsError
+        if banned:
+            logits = logits.copy()  # other replies may draw from this row
+            logits[list(banned)] = -inf
         stretch = self.sampler.draw(within.mask(logits) if within else logits, spin)
         self._draws.keep(place, stretch)
         return stretch.token

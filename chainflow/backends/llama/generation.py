@@ -84,7 +84,9 @@ class Generation:
 
     def _draw(self, logits: Floats | None) -> int | None:
         """The next token, or None if the model has left a text that already matched."""
-        token = self._chance.draw(logits)
+        may_end = self._drawn or not self._request.needs_text
+        banned = () if may_end else tuple(self._tokenizer.vocabulary.endings)
+        token = self._chance.draw(logits, banned=banned)
         if self._grammar is None or (self._in_preamble and self._continues_preamble(token)):
             return token
         self._in_preamble = False  # if the draw must wait for logits, it comes to this again

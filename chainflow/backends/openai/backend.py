@@ -102,6 +102,9 @@ class OpenAIBackend(Backend):
             queued = time.perf_counter() - arrived
             body = Body(self._model, request, self._refusals)
             reply = await self._persist(request, body)
+            if request.needs_text and not reply.text and reply.finish == "end":
+                body.insist_on_text()
+                reply = await self._persist(request, body)
         return replace(
             reply,
             text=self._server.redact_reply(reply.text),

@@ -48,9 +48,14 @@ class Body:
         self._refusals = refusals
         self._named: Refusals = {}
         self._guessed: Refusals = {}
-        for name in self._optional():
-            if reason := refusals.get(self._key(name)):
-                self._drop(name, reason)
+        self._drop_refused()
+
+    def insist_on_text(self) -> None:
+        """For after an empty reply. Not at first, because a grammar slows some servers down."""
+        self.fields |= {"min_tokens": 1, "grammar": "root ::= .+"}  # vLLM's way, and llama.cpp's
+        if "seed" in self.fields:  # or the odds of the second draw would lean on the first
+            self.fields["seed"] += 1
+        self._drop_refused()
 
     def give_up_schema(self, complaint: str) -> bool:
         """Drop the schema if the complaint is about it. False if nothing changed."""
@@ -82,6 +87,11 @@ class Body:
     def accepted(self) -> None:
         """Spare later requests the same refusals. Of the guesses, only the last is proved right."""
         self._refusals |= self._named | self._guessed
+
+    def _drop_refused(self) -> None:
+        for name in self._optional():
+            if reason := self._refusals.get(self._key(name)):
+                self._drop(name, reason)
 
     def _optional(self) -> list[str]:
         return [
