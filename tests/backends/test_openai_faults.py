@@ -9,6 +9,7 @@ import traceback
 from dataclasses import replace
 from email.utils import formatdate
 from pathlib import Path
+from urllib.parse import unquote_plus
 
 import pytest
 
@@ -226,13 +227,15 @@ def test_a_password_in_the_url_is_sent_and_never_shown(server, connect, caplog):
     assert not [secret for secret in (token, "p@ss", "p%40ss") if secret in shown]
 
 
-def test_a_key_in_the_query_is_sent_and_stays_out_of_the_log(server, connect, caplog):
+@pytest.mark.parametrize("secret", ["0123%2F456789xyz", "0123%2f45+67/89xyz==", "89xyz"])
+def test_a_key_in_the_query_is_sent_and_never_shown(server, connect, caplog, secret):
     caplog.set_level(logging.DEBUG)
-    server.answers = [says("Hi")]
-    asyncio.run(connect(OPENAI_BASE_URL=f"{server.url}?key=0123%2F456789ab").generate(CHAT))
-    assert server.received[0].path.endswith("?key=0123%2F456789ab")
+    server.answers = [refuses(404, f"Cannot POST /v1?key={secret}, or key={unquote_plus(secret)}")]
+    with pytest.raises(ModelError, match="Cannot POST") as raised:
+        asyncio.run(connect(OPENAI_BASE_URL=f"{server.url}?key={secret}").generate(CHAT))
+    assert server.received[0].path.endswith(f"?key={secret}")
     assert "HTTP Request" in caplog.text
-    assert "456789ab" not in caplog.text
+    assert "89xyz" not in caplog.text + str(raised.value)
 
 
 def test_a_key_that_the_server_echoes_reaches_no_trace_or_result(server, key, tmp_path):

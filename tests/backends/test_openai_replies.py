@@ -27,7 +27,15 @@ def run(pipeline):
 def test_raw_text_that_gets_no_reply_is_asked_for_once_more(server, ask):
     server.answers = [says(), says("Hi")]
     assert ask(Request("Say:")).text == "Hi"
-    assert [sent.body.get("min_tokens") for sent in server.received] == [None, 1]
+    first, second = (sent.body for sent in server.received)
+    assert second == first | {"min_tokens": 1, "grammar": "root ::= .+"}
+
+
+def test_a_refusal_to_write_something_costs_later_requests_nothing(server, connect):
+    server.answers = [says(), refuses(400, "Bad request"), says("Hi")]
+    model = connect()
+    assert [asyncio.run(model.generate(Request("Say:"))).text for _ in "ab"] == ["", "Hi"]
+    assert server.received[2].body == server.received[0].body
 
 
 @pytest.mark.parametrize("request_", [CHAT, Request("Sum:", reply_start=" 1 + 1 = 2")])

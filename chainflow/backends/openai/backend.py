@@ -103,13 +103,26 @@ class OpenAIBackend(Backend):
             body = Body(self._model, request, self._refusals)
             reply = await self._persist(request, body)
             if request.needs_text and not reply.text and reply.finish == "end":
-                body.insist_on_text()
-                reply = await self._persist(request, body)
+                reply = await self._insist(request, body, reply)
         return replace(
             reply,
             text=self._server.redact_reply(reply.text),
             queued_seconds=queued,
             fallback=_fallback(request, body.schema_refusal),
+        )
+
+    async def _insist(self, request: Request, body: Body, empty: Reply) -> Reply:
+        """If the server cannot be made to write something, its empty reply stands."""
+        body.insist_on_text()
+        try:
+            reply = await self._persist(request, body)
+        except RequestError:
+            return empty
+        return replace(
+            reply,
+            prompt_tokens=empty.prompt_tokens + reply.prompt_tokens,
+            reused_tokens=empty.reused_tokens + reply.reused_tokens,
+            output_tokens=empty.output_tokens + reply.output_tokens,
         )
 
     async def _persist(self, request: Request, body: Body) -> Reply:

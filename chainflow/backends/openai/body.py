@@ -48,14 +48,18 @@ class Body:
         self._refusals = refusals
         self._named: Refusals = {}
         self._guessed: Refusals = {}
-        self._drop_refused()
+        self._insists = False
+        for name in self._optional():
+            if reason := refusals.get(self._key(name)):
+                self._drop(name, reason)
 
     def insist_on_text(self) -> None:
-        """For after an empty reply. Not at first, because a grammar slows some servers down."""
+        """For after an empty reply. Not at first, because a grammar slows some servers down.
+
+        The seed stays, so a reply that was empty because it began with a stop string stays so.
+        """
         self.fields |= {"min_tokens": 1, "grammar": "root ::= .+"}  # vLLM's way, and llama.cpp's
-        if "seed" in self.fields:  # or the odds of the second draw would lean on the first
-            self.fields["seed"] += 1
-        self._drop_refused()
+        self._insists = True
 
     def give_up_schema(self, complaint: str) -> bool:
         """Drop the schema if the complaint is about it. False if nothing changed."""
@@ -88,12 +92,9 @@ class Body:
         """Spare later requests the same refusals. Of the guesses, only the last is proved right."""
         self._refusals |= self._named | self._guessed
 
-    def _drop_refused(self) -> None:
-        for name in self._optional():
-            if reason := self._refusals.get(self._key(name)):
-                self._drop(name, reason)
-
     def _optional(self) -> list[str]:
+        if self._insists:  # the rest was accepted a moment ago
+            return []
         return [
             name
             for name, value in self.fields.items()

@@ -6,7 +6,8 @@ import logging
 import os
 import re
 from dataclasses import dataclass, field
-from urllib.parse import quote
+from typing import TypeGuard
+from urllib.parse import quote, unquote, unquote_plus
 
 import httpx2
 
@@ -34,7 +35,7 @@ class Server:
         if not (key.isascii() and key.isprintable()):
             raise ModelError("OPENAI_API_KEY holds a character that cannot be sent in a header")
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        secrets = [key, *(v for v in url.params.values() if len(v) >= _UNMISTAKABLE_LENGTH)]
+        secrets = [key, *_query_secrets(url)]
         if url.userinfo:
             token = base64.b64encode(f"{url.username}:{url.password}".encode()).decode()
             headers = {"Authorization": f"Basic {token}"}
@@ -49,7 +50,7 @@ class Server:
         )
 
     def __str__(self) -> str:
-        return self.redact_message(str(self.url.copy_with(query=None, fragment=None)))
+        return self.redact_message(_without_query(self.url))
 
     def endpoint(self, path: str) -> httpx2.URL:
         return self.url.copy_with(path=f"{self.url.path.rstrip('/')}/{path}")
@@ -71,10 +72,24 @@ class Server:
         """A filter for the HTTP client's log, which shows each URL with any key in its query."""
         if isinstance(record.args, tuple):
             record.args = tuple(
-                self.redact_reply(str(part)) if isinstance(part, httpx2.URL) else part
-                for part in record.args
+                _without_query(part) if self._is_own(part) else part for part in record.args
             )
         return True
+
+    def _is_own(self, part: object) -> TypeGuard[httpx2.URL]:
+        return isinstance(part, httpx2.URL) and part.netloc == self.url.netloc
+
+
+def _without_query(url: httpx2.URL) -> str:
+    return str(url.copy_with(query=None, fragment=None))
+
+
+def _query_secrets(url: httpx2.URL) -> list[str]:
+    """The query and its long values, both as they are sent and as a server may read them."""
+    query = url.query.decode()
+    values = [pair.partition("=")[2] for pair in query.split("&")]
+    sent = [query, *(value for value in values if len(value) >= _UNMISTAKABLE_LENGTH)]
+    return [*sent, *map(unquote, sent), *map(unquote_plus, sent)]
 
 
 def _base_url() -> httpx2.URL:
