@@ -14,7 +14,7 @@ from pathlib import Path
 
 from chainflow.api.session import Session
 from chainflow.api.stamps import model_specs, stamp, stamps_of
-from chainflow.api.window import Inputs
+from chainflow.api.window import Inputs, Numbered
 from chainflow.errors import InputError
 from chainflow.events import Attempt, Call, FunctionCall, Result, RunStarted
 from chainflow.files import BusyError
@@ -27,7 +27,7 @@ from chainflow.trace.reading import SavedRun, runs_of_job
 from chainflow.trace.store import TraceWriter
 from chainflow.version import __version__
 
-Runner = Callable[[Run, Iterable[tuple[int, Inputs]]], Iterable[Result]]
+Runner = Callable[[Run, Numbered], Iterable[Result]]
 """Runs numbered rows, here or elsewhere, and gives their results in the same order."""
 
 
@@ -41,26 +41,33 @@ class Job:
     redo_failed: bool = False
 
     def results(
-        self, rows: Iterable[Inputs], runner: Runner
+        self, rows: Iterable[Inputs | None], runner: Runner
     ) -> Generator[tuple[Result, bool], None, None]:
-        """Every row's result in order, with whether it came from the record.
+        """Every row's result in order, with whether it came from the record. None is a pause."""
+        unread, has_ended = iter(rows), False
+        seen = sent = given = 0
 
-        Another call goes on with the rows after these.
-        """
-        seen = given = self.run.rows or 0
+        def unfinished() -> Numbered:
+            nonlocal seen, sent, has_ended
+            for inputs in unread:
+                if inputs is not None:
+                    seen += 1
+                    if not self._is_done(seen - 1, inputs):
+                        sent = seen
+                        yield seen - 1, inputs
+                elif sent <= given < seen:
+                    return  # only recorded rows wait, and no result is coming to bring them out
+                else:
+                    yield None
+            has_ended = True
 
-        def unfinished() -> Iterator[tuple[int, Inputs]]:
-            nonlocal seen
-            for index, inputs in enumerate(rows, seen):
-                if not self._is_done(index, inputs):
-                    yield index, inputs
-                seen = index + 1
-
-        for result in runner(self.run, unfinished()):
-            yield from self._recorded(range(given, result.row))
-            yield result, False
-            given = result.row + 1
-        yield from self._recorded(range(given, seen))
+        while not has_ended:
+            for result in runner(self.run, unfinished()):
+                yield from self._recorded(range(given, result.row))
+                yield result, False
+                given = result.row + 1
+            yield from self._recorded(range(given, seen))
+            given = seen
         self.run.rows = seen
 
     def _is_done(self, index: int, inputs: Inputs) -> bool:

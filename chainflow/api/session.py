@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from chainflow.api.loading import Source, load
-from chainflow.api.window import Inputs, RowSource, Window, Work
+from chainflow.api.window import Inputs, Numbered, RowSource, Window, Work
 from chainflow.backends.pool import ModelPool, Opener
 from chainflow.errors import ChainflowError
 from chainflow.events import FORMAT, Event, Result, RunFinished, RunStarted
@@ -198,15 +198,14 @@ class Session:
             run.listeners += [on_event] if on_event else []
             return await run_row(run, 0, given)
 
-    def run_numbered(
-        self, run: Run, rows: Iterable[tuple[int, Inputs]], work: Work = run_row
-    ) -> Iterator[Result]:
+    def run_numbered(self, run: Run, rows: Numbered, work: Work = run_row) -> Iterator[Result]:
         """For chainflow's own tools: `map` inside a run that the caller began, of numbered rows."""
         window = Window(run, self._loop.submit, work)
         try:
             source = RowSource(rows)
-            for index, inputs in source:
-                window.add(index, inputs)
+            for row in source:
+                if row:
+                    window.add(*row)
                 yield from map(self._loop.wait, window.due())
             yield from map(self._loop.wait, window.drain())
             source.raise_if_broken()

@@ -25,6 +25,8 @@ ROWS_AHEAD = 256
 """Later rows go on past a slow one, but only this far."""
 
 Inputs = Mapping[str, Any] | InputError
+Numbered = Iterable[tuple[int, Inputs] | None]
+"""None is a pause: no row has come yet, and any results that are ready should be given."""
 Work = Callable[[Run, int, Inputs], Awaitable[Result]]
 T = TypeVar("T")
 F = TypeVar("F", asyncio.Task[Result], Future[Result])

@@ -1,22 +1,22 @@
 """The two ways in which `run` goes: one row, or all the rows of a data file."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from chainflow.api import Result, Session
-from chainflow.api.resuming import Job, open_job
+from chainflow.api import Session
+from chainflow.api.resuming import open_job
 from chainflow.api.window import Inputs
 from chainflow.cli.options import pairs
 from chainflow.cli.progress import row_progress
 from chainflow.cli.results import Printer
 from chainflow.cli.terminal import is_watched, say, say_where
 from chainflow.data import Data, open_data
-from chainflow.data.bursts import bursts
 from chainflow.data.columns import aside
 from chainflow.data.output import Output, open_output
+from chainflow.data.pauses import with_pauses
 from chainflow.errors import ChainflowError, InputError, suggest
 from chainflow.plan import Plan
 
@@ -83,6 +83,8 @@ class FileRun:
         printer = Printer(to.as_json, numbered=True, saved=bool(to.file))
         data = self._open(plan, inputs)
         command = self._command(data, inputs)
+        # A pipe's writer may wait for the answers so far, or have nothing more to say for hours.
+        rows = with_pauses(_with(inputs, data)) if data.total is None else _with(inputs, data)
         folder, new_failures = None, 0
         try:
             with (
@@ -91,7 +93,7 @@ class FileRun:
                     session, plan, seed, command, fresh=self.fresh, redo_failed=self.redo_failed
                 ) as job,
                 row_progress(data.total) as progress,
-                closing(_results(session, job, inputs, data)) as results,
+                closing(job.results(rows, session.run_numbered)) as results,
             ):
                 folder = job.run.folder
                 if job.note:
@@ -138,15 +140,6 @@ class FileRun:
 
 class _TooManyFailuresError(Exception):
     """Leaves the run unfinished."""
-
-
-def _results(
-    session: Session, job: Job, inputs: Mapping[str, Any], data: Data
-) -> Generator[tuple[Result, bool], None, None]:
-    """A pipe's writer may wait for the answers so far, or have nothing more to say for hours."""
-    rows = _with(inputs, data)
-    for burst in bursts(rows) if data.total is None else [rows]:
-        yield from job.results(burst, session.run_numbered)
 
 
 def _with(inputs: Mapping[str, Any], data: Data) -> Iterator[Inputs]:

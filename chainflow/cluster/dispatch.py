@@ -5,14 +5,14 @@ however often Ray had to start it.
 """
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import ray
 from ray.exceptions import RayActorError, RayError
 
-from chainflow.api.window import ROWS_AHEAD, ROWS_AT_ONCE, Inputs, RowSource
+from chainflow.api.window import ROWS_AHEAD, ROWS_AT_ONCE, Inputs, Numbered, RowSource
 from chainflow.cluster.crew import RETRIES, Crew, gist
 from chainflow.cluster.shipping import PackedRun, pickled
 from chainflow.cluster.worker import Task
@@ -32,11 +32,12 @@ class Dispatch:
         self._order: deque[int] = deque()
         self._finished: dict[int, Result] = {}
 
-    def results(self, rows: Iterable[tuple[int, Inputs]]) -> Iterator[Result]:
+    def results(self, rows: Numbered) -> Iterator[Result]:
         source = RowSource(rows)
         try:
-            for index, inputs in source:
-                self._send(index, inputs)
+            for row in source:
+                if row:
+                    self._send(*row)
                 yield from self._collect(wait=False)
                 while self._is_full():
                     yield from self._collect(wait=True)
@@ -75,7 +76,8 @@ class Dispatch:
     def _collect(self, *, wait: bool) -> Iterator[Result]:
         """Record every row that has finished, and give those whose turn has come."""
         self._crew.require_open()
-        tasks = list(self._running)
+        if not (tasks := list(self._running)):
+            return
         if wait and not ray.wait(tasks, timeout=_CHECK_SECONDS)[0]:
             self._crew.require_room()
         for task in ray.wait(tasks, num_returns=len(tasks), timeout=0)[0]:

@@ -1,13 +1,13 @@
 """`RaySession`: a session whose rows run on Ray workers, while its record stays here."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from importlib.util import find_spec
 from typing import Any
 
 from chainflow.api.session import Session
-from chainflow.api.window import Inputs, Work
+from chainflow.api.window import Numbered, Work
 from chainflow.errors import InputError
 from chainflow.events import Result
 from chainflow.model import Backend
@@ -58,9 +58,7 @@ class RaySession(Session):
             self._crew.wait_until_ready()
             self._cluster = stack.pop_all()
 
-    def run_numbered(
-        self, run: Run, rows: Iterable[tuple[int, Inputs]], work: Work = run_row
-    ) -> Iterator[Result]:
+    def run_numbered(self, run: Run, rows: Numbered, work: Work = run_row) -> Iterator[Result]:
         from chainflow.cluster.dispatch import Dispatch
 
         if work is not run_row:  # workers know only how to run a row

@@ -1,4 +1,6 @@
 import os
+import threading
+import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -198,3 +200,29 @@ def test_a_run_under_way_is_not_joined(project):
         assert project.run() == [False] * 4
         assert "still running" in project.job.note
         assert project.job.run.folder != job.run.folder
+
+
+def test_rows_on_either_side_of_a_pause_run_together():
+    both = threading.Barrier(2, timeout=30)
+    plan = chainflow.load({"steps": {"a": {"python": "meet"}}}, functions={"meet": both.wait})
+    with chainflow.Session() as session, open_job(session, plan, 0, "pipe") as job:
+        results = job.results([{}, None, None, {}], session.run_numbered)
+        assert [result.status for result, _ in results] == ["ok", "ok"]
+
+
+def test_a_writer_that_waits_gets_recorded_answers_and_new_ones_alike(project):
+    answered = []
+
+    def writer():
+        for count, row in enumerate([{"n": 1}, {"n": 5}, {"n": 2}], 1):
+            yield row
+            deadline = time.monotonic() + 30
+            while len(answered) < count:
+                assert time.monotonic() < deadline
+                yield None
+
+    plan = chainflow.load("p.yaml", functions={"send": project.send})
+    with chainflow.Session(trace_dir="runs") as session, open_job(session, plan, 0, "data") as job:
+        for result, resumed in job.results(writer(), session.run_numbered):
+            answered.append((result.row, resumed))
+    assert answered == [(0, True), (1, False), (2, True)]
