@@ -11,10 +11,12 @@ from chainflow.runtime.prompts import as_example, pick_shots
 from chainflow.templates import EvaluationError, SkipError
 
 
-def rows_among_examples(plan: Plan, seed: int, cases: Sequence[Case]) -> dict[int, str]:
+def rows_among_examples(
+    plan: Plan, output: str, seed: int, cases: Sequence[Case]
+) -> dict[int, str]:
     """Each such row, with the step that has it."""
     found = {}
-    for node in _steps_that_could_leak(plan):
+    for node in _steps_that_could_leak(plan, output):
         shown = {folded(shot.prompt) for shot in pick_shots(node, {}, seed)}
         for case in cases:
             with suppress(InputError, EvaluationError, SkipError):
@@ -27,11 +29,12 @@ def rows_among_examples(plan: Plan, seed: int, cases: Sequence[Case]) -> dict[in
     return found
 
 
-def _steps_that_could_leak(plan: Plan) -> Iterator[Node]:
+def _steps_that_could_leak(plan: Plan, output: str) -> Iterator[Node]:
     """A step that sees only part of a row, such as its language, may rightly have met it before."""
     for node in plan.nodes.values():
         examples, template = node.step.examples, node.step.prompt or node.step.complete
         if examples and template and examples.pick != "similar":
-            read = template.names - node.reads.locals
-            if read and set(plan.required_inputs) <= read <= plan.inputs.keys():
+            read = template.names & (plan.inputs.keys() | plan.nodes.keys())
+            sees_row = read and set(plan.required_inputs) <= read <= plan.inputs.keys()
+            if sees_row and plan.downstream(node.name) & plan.outputs[output].reads.steps:
                 yield node

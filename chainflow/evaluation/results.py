@@ -59,7 +59,7 @@ class Comparison:
 
 @dataclass
 class VariantResult:
-    """One pipeline with one choice of settings. Counts leave out the rows with no gold value."""
+    """One pipeline with one choice of settings. Counts cover the rows that are scored."""
 
     pipeline: str
     label: str
@@ -72,7 +72,7 @@ class VariantResult:
         default_factory=lambda: {name: Score() for name in ("ok", "flagged", "failed", "error")}
     )
     verdicts: list[bool | None] = field(default_factory=list, repr=False)
-    """Whether each row of the data was right. None if it has no gold value."""
+    """Whether each row of the data was right. None if it is left out of the score."""
     usage: Usage = field(default_factory=Usage)
     """Summed over all rows, with `seconds` as the wall time of the run."""
     timed: bool = True

@@ -31,6 +31,7 @@ class Scorer:
         self._target, self._cases = target, {case.row: case for case in cases}
         self._ledger = CheckLedger(variant.plan, target)
         self._recount = None if variant.drawn_by else Recount.of(variant.plan, target.step)
+        self._left_out, doubts = _doubts_about_gold(target, dataset, cases)
         self.found = VariantResult(
             variant.pipeline,
             variant.label,
@@ -39,11 +40,12 @@ class Scorer:
             dataset.steers(variant.plan),
             timed=variant.drawn_by is None,
             checks=self._ledger.worths,
-            notes=_doubts_about_gold(target, dataset, cases),
+            notes=doubts,
         )
-        self._leaked = rows_among_examples(variant.plan, variant.settings.get("seed", seed), cases)
-        if self._leaked:
-            self.found.notes.append(_about_leaks(self._leaked, dataset, cases))
+        seed = variant.settings.get("seed", seed)
+        if leaked := rows_among_examples(variant.plan, target.output, seed, cases):
+            self._left_out |= leaked.keys()
+            self.found.notes.append(self._about_leaks(leaked, dataset))
         if target.is_label and _is_top_of_sorted_file(dataset, cases):
             self.found.notes.append(
                 f"The rows seem sorted by '{dataset.gold}', so the first {len(cases):,} do not "
@@ -62,14 +64,10 @@ class Scorer:
         found.usage.prompt_tokens += result.usage.prompt_tokens
         found.usage.reused_tokens += result.usage.reused_tokens
         found.usage.output_tokens += result.usage.output_tokens
-        is_scored = result.row not in self._leaked
-        try:
-            gold = None if isinstance(case.inputs, InputError) else self._target.read(case.gold)
-        except ValueError:
-            is_scored = False
-        if not is_scored:
+        if result.row in self._left_out:
             found.verdicts.append(None)
             return None
+        gold = None if isinstance(case.inputs, InputError) else self._target.read(case.gold)
         answered, correct = not result.failed, result.matches(found.output, gold)
         found.verdicts.append(correct)
         found.score.add(correct)
@@ -86,6 +84,15 @@ class Scorer:
         if not correct and len(found.misses) < MISSES_KEPT:
             found.misses.append(self._miss(result, gold))
         return Scored(result.row, found.output, to_plain(gold), correct)
+
+    def _about_leaks(self, leaked: dict[int, str], dataset: Dataset) -> str:
+        if len(self._left_out) == len(self._cases):
+            raise InputError(
+                f"{dataset.name}: every row is one of the model's examples ({_some(leaked)})\n"
+                "  hint: score other rows, or use `pick: similar`, which shows no row its own"
+            )
+        what = "Left out of the score, for being among the model's examples"
+        return f"{what}: {len(leaked):,} of {len(self._cases):,} rows ({_some(leaked)})."
 
     def _gives(self, value: Any, gold: Any) -> bool:
         """Whether the output would be right if the scored step had this value."""
@@ -120,8 +127,10 @@ def _clipped(text: str, width: int = 240) -> str:
     return " ".join(text[:width].split()) + "…" * (len(text) > width)
 
 
-def _doubts_about_gold(target: Target, dataset: Dataset, cases: Sequence[Case]) -> list[str]:
-    """A note on each kind of row whose gold value is not simply a possible answer."""
+def _doubts_about_gold(
+    target: Target, dataset: Dataset, cases: Sequence[Case]
+) -> tuple[set[int], list[str]]:
+    """The rows with no usable gold value, and a note on each kind that is not simply an answer."""
     unusable: dict[int, str] = {}
     lacking: dict[int, str] = {}
     blank: dict[int, str] = {}
@@ -146,21 +155,11 @@ def _doubts_about_gold(target: Target, dataset: Dataset, cases: Sequence[Case]) 
         f"Counted as wrong, for a gold label that '{target.output}' cannot take": lacking,
         "Scored against null, since the output is optional": blank,
     }
-    return [
+    return set(unusable), [
         f"{what}: {len(rows):,} of {len(cases):,} rows ({_some(rows)})."
         for what, rows in kinds.items()
         if rows
     ]
-
-
-def _about_leaks(leaked: dict[int, str], dataset: Dataset, cases: Sequence[Case]) -> str:
-    if all(case.row in leaked or case.gold in (None, "") for case in cases):
-        raise InputError(
-            f"{dataset.name}: every row is one of the model's examples ({_some(leaked)})\n"
-            "  hint: score other rows, or use `pick: similar`, which shows no row its own example"
-        )
-    what = "Left out of the score, for being among the model's examples"
-    return f"{what}: {len(leaked):,} of {len(cases):,} rows ({_some(leaked)})."
 
 
 def _some(reasons: dict[int, str], most: int = 3) -> str:

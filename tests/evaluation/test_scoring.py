@@ -242,3 +242,17 @@ def test_a_step_that_sees_part_of_a_row_may_have_met_that_part():
     source["steps"]["b"] = {"value": "text ~ a"}
     data = [{"says": [1], "text": "x", "gold": "x1"}]
     assert evaluate(source, data, model=Script({"a": "1"})).variants[0].verdicts == [True]
+
+
+def test_examples_of_a_step_that_the_output_does_not_need_leave_no_row_out():
+    source = taught("first", 1, 2) | {"outputs": {"b": "b"}}
+    source["steps"]["b"] = {"value": "says | first"}
+    assert one(source, (1, 1), (2, 2), model=Script({"a": "1"})).verdicts == [True, True]
+
+
+def test_whether_a_row_is_left_to_score_goes_by_its_gold_value():
+    source = taught("first", 1, 2)
+    with pytest.raises(InputError, match="every row is one of the model's examples"):
+        one(source, (1, 1), ("n/a", 3))
+    source["steps"]["a"]["output"] = "optional number"
+    assert one(source, (1, 1), (None, 3), model=Script({"a": "null"})).verdicts == [None, True]
