@@ -12,10 +12,11 @@ from chainflow.spec.folder import Folder
 from chainflow.spec.models import Examples
 from chainflow.templates import Absent, EvaluationError, SkipError, Template
 from chainflow.values.exact import to_text
-from chainflow.values.types import Choice, ValueType, excerpt
+from chainflow.values.types import Choice, Nullable, Number, ValueType, excerpt
 
 _BLANKS = {"feedback": "", "sample": 0, "previous": Absent()}
 _MOST_REPORTED = 3
+_SOUND_FALSE = ("false", "0", "null", "[]")
 
 
 def blanks(provided: Collection[str], output: ValueType | None) -> dict[str, Any]:
@@ -64,10 +65,19 @@ class ExampleReader:
 
     def _table(self, folder: Folder) -> list[dict[str, Any]]:
         required = (self._types().keys() - self.names.defaults.keys()) | {self.examples.reply}
-        types = {self.examples.reply: ValueType(), **self._types()}
+        types = {self.examples.reply: self._cell_type, **self._types()}
         if rows := folder.rows(self.examples.source, types, required):
             return rows
         raise HintError(f"{self.examples.source} has no rows")
+
+    @property
+    def _reply_kind(self) -> ValueType | None:
+        return self.reply_type.inner if isinstance(self.reply_type, Nullable) else self.reply_type
+
+    @property
+    def _cell_type(self) -> ValueType:
+        """A reply's cell stays as it is, but for the decimal mark of a number."""
+        return Number() if isinstance(self._reply_kind, Number) else ValueType()
 
     def _types(self) -> dict[str, ValueType]:
         variables = sorted(self.template.required - self.provided.keys())
@@ -78,21 +88,32 @@ class ExampleReader:
 
     def _of_cells(self, row: dict[str, Any]) -> Shot:
         """A table's row is data: it is typed as inputs are, and can spell no control token."""
-        scope, defaults = dict(self.provided), self.names.defaults
+        scope, defaults, reply = dict(self.provided), self.names.defaults, self.examples.reply
         for name, kind in self._types().items():
             is_left_out = row[name] is None and name in defaults
             try:
                 scope[name] = defaults[name] if is_left_out else kind.accept(row[name])
             except ValueError as error:
                 raise ValueError(f"'{name}': {error}") from None
-        if row[self.examples.reply] is None or not (reply := self._reply(row)):
-            raise ValueError(f"its '{self.examples.reply}' is empty")
+            self._refuse_doubtful_condition(name, scope[name])
+        if not to_text(row[reply] if row[reply] is not None else "").strip():
+            if not isinstance(self.reply_type, Nullable):
+                raise ValueError(f"its '{reply}' is empty")
+            row = row | {reply: "null"}
         pieces = tuple(self.template.pieces(scope))
-        return Shot("".join(text for text, _ in pieces), reply, pieces)
+        return Shot("".join(text for text, _ in pieces), self._reply(row), pieces)
+
+    def _refuse_doubtful_condition(self, name: str, cell: Any) -> None:
+        is_untyped_test = (name,) in self.template.conditions and not self.names.type_of(name)
+        if is_untyped_test and isinstance(cell, str) and cell.strip().lower() in _SOUND_FALSE:
+            raise ValueError(
+                f"'{name}' is the text {excerpt(cell)}, which counts as true; "
+                "give that step an `output` type"
+            )
 
     def _reply(self, example: dict[str, Any]) -> str:
         reply = to_text(example[self.examples.reply]).strip()
-        if isinstance(self.reply_type, Choice):
+        if self.reply_type and isinstance(self._reply_kind, Choice):
             try:
                 self.reply_type.read(reply, reasoning=False)
             except ValueError:

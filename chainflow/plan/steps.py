@@ -143,12 +143,14 @@ class StepReader:
 
     def check_braces(self, node: Node, unused_inputs: Collection[str]) -> None:
         """Other tools write {name}. Here the model would get those letters, and answer anyway."""
-        template = node.step.prompt or node.step.complete
-        for name in dict.fromkeys(_SINGLE_BRACES.findall(template.head)) if template else ():
-            if name in unused_inputs:
-                message = f"{{{name}}} would be sent as it stands, and nothing uses that input"
-                hint = f"write {{{{ {name} }}}}, or put it in {{% raw %}}...{{% endraw %}}"
-                self.document.report(self.where(node.kind), message, hint, word=name)
+        for key in ("system", "prompt", "complete") if unused_inputs else ():
+            template = getattr(node.step, key)
+            words = " ".join(template.unquoted_words()) if template else ""
+            for name in dict.fromkeys(_SINGLE_BRACES.findall(words)):
+                if name in unused_inputs:
+                    message = f"{{{name}}} would be sent as it stands, and nothing uses that input"
+                    hint = f"write {{{{ {name} }}}}, or put it in {{% raw %}}...{{% endraw %}}"
+                    self.document.report(self.where(key), message, hint, word=name)
 
     def _check_call(self, step: Step, nested: Plan) -> None:
         unknown = step.arguments.keys() - nested.inputs.keys()

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 from jinja2 import TemplateSyntaxError, meta, nodes, pass_context
@@ -36,6 +37,7 @@ class _Inserted(str):
         return self
 
 
+del ENVIRONMENT.filters["random"]
 for _name, _filter in (ENVIRONMENT.filters | FILTERS).items():
     ENVIRONMENT.filters[_name] = allowance.paying(_name, _filter)
 ENVIRONMENT.tests.update(TESTS)
@@ -145,6 +147,14 @@ class Template(Code):
         """The fixed words that the template begins with."""
         return re.split(r"\{[{%#]", self.source, maxsplit=1)[0]
 
+    def unquoted_words(self) -> Iterator[str]:
+        """Its fixed text, less what is in `{% raw %}`."""
+        for (_, before, _), (_, kind, text) in pairwise(
+            [(0, "", ""), *ENVIRONMENT.lex(self.source)]
+        ):
+            if kind == "data" and before != "raw_begin":
+                yield text
+
     def _parse(self, source: str) -> nodes.Template:
         return ENVIRONMENT.parse(source)
 
@@ -217,14 +227,14 @@ def _refuse_unusable(node: nodes.Node) -> None:
     if isinstance(node, nodes.Filter | nodes.Test):
         is_filter = isinstance(node, nodes.Filter)
         known = ENVIRONMENT.filters if is_filter else ENVIRONMENT.tests
-        if node.name not in known:
-            kind = "filter" if is_filter else "test"
-            raise HintError(f"unknown {kind} '{node.name}'", suggest(node.name, known))
         if node.name == "random":
             raise HintError(
                 "`random` ignores the run's seed, so the run could not be resumed or replayed",
                 "vary by `sample`, or draw in a `python` step, whose result is recorded",
             )
+        if node.name not in known:
+            kind = "filter" if is_filter else "test"
+            raise HintError(f"unknown {kind} '{node.name}'", suggest(node.name, known))
     elif isinstance(node, nodes.Include | nodes.Extends | nodes.Import | nodes.FromImport):
         raise HintError("a template cannot load other templates")
     elif isinstance(node, nodes.EvalContextModifier):

@@ -3,6 +3,7 @@
 import pytest
 
 import chainflow
+from chainflow import testing
 
 SORTED = """
 inputs: {text: text, maybe: {type: a | b, default: null}}
@@ -43,6 +44,9 @@ def messages(pipeline):
             "{prompt: 'Sort {text}. {{ format }}'}",
             "{text} would be sent as it stands",
         ),
+        ("{prompt: '{{ ok }} Sort {text}'}", "{text} would be sent as it stands"),
+        ("{system: 'Sort {text}', prompt: Go}", "{text} would be sent as it stands"),
+        ("{prompt: x, output: optional a | b, examples: [reply: c]}", 'output cannot be "c"'),
         ("{value: found[0].kind}", "an expression that holds [ ] needs quotes"),
         ("{prompt: x, output: a | b, examples: [reply: c]}", 'output cannot be "c"'),
         ("{prompt: x, examples: {from: [reply: c], pick: similar}}", "`pick: similar` needs `n`"),
@@ -87,3 +91,38 @@ def test_a_bad_table_of_examples_is_reported_briefly(write, text, expected):
         write("p.yaml", "inputs: {q: text}\nsteps: {a: {prompt: '{{ q }}', examples: e.csv}}")
     )
     assert all(part in message for part, message in zip(expected, found, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "output", "shown"),
+    [
+        ("e.csv", "q;reply\n1,5;2,25\n", "number", "1.5 2.25"),
+        ("e.csv", "q,reply\n1,\n", "optional a | b", "1 null"),
+        ("e.jsonl", '{"q": 1, "reply": null}', "optional number", "1 null"),
+    ],
+)
+def test_a_tables_replies_are_shown_as_the_model_should_write_them(
+    write, name, text, output, shown
+):
+    write(name, text)
+    step = f"{{complete: '{{{{ q }}}}', output: {output}, examples: {name}}}"
+    result = testing.run(
+        write("p.yaml", f"inputs: {{q: number}}\nsteps: {{a: {step}}}"), {"q": 7}, {"a": "null"}
+    )
+    assert testing.prompts(result, "a")[0] == f"{shown}\n\n7"
+
+
+def test_a_cell_that_reads_false_but_would_count_as_true_is_reported(write):
+    write("e.csv", "urgent,reply\nFALSE,Later\n")
+    source = """steps:
+      urgent: {value: 1 > 2%s}
+      a: {prompt: '{%% if urgent %%}Hurry{%% else %%}Relax{%% endif %%}', examples: e.csv}
+    """
+    assert "which counts as true" in messages(write("p.yaml", source % ""))[0]
+    plan = chainflow.load(write("p.yaml", source % ", output: boolean"))
+    assert plan.nodes["a"].shots[0].prompt == "Relax"
+
+
+def test_a_filter_named_in_text_cannot_be_random():
+    result = testing.run({"steps": {"a": {"value": "[[1, 2]] | map('random') | list"}}}, {}, {})
+    assert "random" in result.failures[0].message
