@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from math import inf
 from typing import TYPE_CHECKING
 
 from chainflow.cli.terminal import console, is_watched, printable, say
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 _SECONDS_BETWEEN_LINES = 60
+_ROWS_FOR_A_RATE = 32
 
 
 class RowProgress:
@@ -34,12 +36,18 @@ class RowProgress:
     def __str__(self) -> str:
         of_total = "" if self._total is None else f"/{self._total:,}"
         parts = [f"{self._done:,}{of_total} rows"]
-        if rate := (self._done - self._resumed) / max(time.monotonic() - self._began, 1e-9):
+        if self._knows_rate():
+            rate = (self._done - self._resumed) / max(time.monotonic() - self._began, 1e-9)
             parts.append(f"{rate:,.1f} rows/s" if rate >= 1 else f"{1 / rate:,.1f} s/row")
             if self._total is not None:
                 left = round(max(self._total - self._done, 0) / rate)
                 parts.append(f"{timedelta(seconds=left)} left")
         return ", ".join([*parts, f"{self._failed:,} failed"])
+
+    def _knows_rate(self) -> bool:
+        """Rows run together, so the first few to end have paid for much of the others' work."""
+        to_run = inf if self._total is None else self._total - self._resumed
+        return self._done - self._resumed >= max(1, min(_ROWS_FOR_A_RATE, to_run / 2))
 
     def __rich__(self) -> "Table":
         from rich.progress_bar import ProgressBar

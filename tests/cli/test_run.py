@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from chainflow.cli.progress import RowProgress
 from chainflow.trace.reading import SavedRun
 
 SMALL = """
@@ -147,6 +148,12 @@ def test_a_terminal_shows_a_bar_with_rate_time_left_and_failures():
     os.close(screen)
     for part in (b"5/5 rows", b"0:00:00 left", b"2 failed", b"row 4: said: 2kg"):
         assert part in shown
+
+
+def test_the_first_rows_to_end_give_no_estimate():
+    progress = RowProgress(10, "")
+    lines = [progress.advance() or str(progress) for _ in range(6)]
+    assert ["left" in line for line in lines] == [False] * 4 + [True] * 2
 
 
 def test_a_file_that_a_python_step_left_open_is_written_at_exit(cli, write):
