@@ -124,7 +124,7 @@ class Request:
 
     @property
     def needs_text(self) -> bool:
-        """Whether the first token must not end the reply.
+        """Whether the model must not end a reply that is still blank.
 
         After raw text, a model that was tuned for chat often ends its turn before saying a word.
         """

@@ -24,11 +24,14 @@ def run(pipeline):
         return session.run(chainflow.load(pipeline))
 
 
-def test_raw_text_that_gets_no_reply_is_asked_for_once_more(server, ask):
-    server.answers = [says(), says("Hi")]
-    assert ask(Request("Say:")).text == "Hi"
+@pytest.mark.parametrize("blank", [(), (" ",)])
+def test_raw_text_that_gets_a_blank_reply_is_asked_for_once_more(server, ask, blank):
+    server.answers, heard = [says(*blank), says(" ", "Hi")], []
+    assert ask(Request("Say:", on_text=heard.append)).text == "".join(heard) == " Hi"
     first, second = (sent.body for sent in server.received)
-    assert second == first | {"min_tokens": 1, "grammar": "root ::= .+"}
+    assert second.pop("min_tokens") > 0
+    assert second.pop("grammar")
+    assert second == first
 
 
 def test_a_refusal_to_write_something_costs_later_requests_nothing(server, connect):

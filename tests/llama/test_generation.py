@@ -57,9 +57,11 @@ def test_a_number_ends_where_the_model_leaves_it(write, constraint, wishes, text
     assert "".join(pieces) == text
 
 
-def test_raw_text_is_not_ended_before_its_first_token(write):
+def test_raw_text_is_not_ended_while_it_is_blank(write):
     wish = {"</s>": 0.9, "a": 0.075, "b": 0.025}
     assert write([wish]).text == "a"
+    assert write([" ", wish]).text == " a"
+    assert write(["\n", wish], stop=("\n",)).text == ""
     firsts = Counter(write([wish, "</s>"], temperature=1, seed=n).text for n in range(400))
     assert firsts.keys() == {"a", "b"}
     assert firsts["a"] / 400 == pytest.approx(0.75, abs=0.07)

@@ -34,6 +34,7 @@ class Generation:
         self._grammar, self._fallback = grammars.start(request.constraint)
         self._in_preamble = bool(self._grammar) and (settings.thinking or self._text.thinking)
         """The grammar waits while the model thinks, or may yet start to."""
+        self._may_end = not request.needs_text
         self._matched = False
         self._unsure = b""
         """What has followed the last match, like the point in "42.", until it matches again."""
@@ -84,8 +85,7 @@ class Generation:
 
     def _draw(self, logits: Floats | None) -> int | None:
         """The next token, or None if the model has left a text that already matched."""
-        may_end = self._drawn or not self._request.needs_text
-        banned = () if may_end else tuple(self._tokenizer.vocabulary.endings)
+        banned = () if self._may_end else tuple(self._tokenizer.vocabulary.endings)
         token = self._chance.draw(logits, banned=banned)
         if self._grammar is None or (self._in_preamble and self._continues_preamble(token)):
             return token
@@ -120,6 +120,7 @@ class Generation:
         self.job.tokens.append(token)
         self._chance.follow(self.job.tokens[-1:])
         self._unsure += self._tokenizer.piece(token)
+        self._may_end = self._may_end or bool(self._unsure.strip())
         grammar = None if self._in_preamble else self._grammar
         if grammar:
             grammar.consume(token)

@@ -100,10 +100,10 @@ class OpenAIBackend(Backend):
         arrived = time.perf_counter()
         async with self._slots:  # kept while backing off, so that a busy server gets less
             queued = time.perf_counter() - arrived
-            body = Body(self._model, request, self._refusals)
-            reply = await self._persist(request, body)
-            if request.needs_text and not reply.text and reply.finish == "end":
-                reply = await self._insist(request, body, reply)
+            body, listener = Body(self._model, request, self._refusals), Listener(request.on_text)
+            reply = await self._persist(request, body, listener)
+            if request.needs_text and not reply.text.strip() and reply.finish == "end":
+                reply = await self._insist(request, body, listener, reply)
         return replace(
             reply,
             text=self._server.redact_reply(reply.text),
@@ -111,22 +111,24 @@ class OpenAIBackend(Backend):
             fallback=_fallback(request, body.schema_refusal),
         )
 
-    async def _insist(self, request: Request, body: Body, empty: Reply) -> Reply:
-        """If the server cannot be made to write something, its empty reply stands."""
-        body.insist_on_text()
+    async def _insist(
+        self, request: Request, body: Body, listener: Listener, blank: Reply
+    ) -> Reply:
+        """If the server cannot be made to write something, its blank reply stands."""
+        body.insist_on_text(blank.output_tokens)
         try:
-            reply = await self._persist(request, body)
+            reply = await self._persist(request, body, listener)
         except RequestError:
-            return empty
+            return blank
         return replace(
             reply,
-            prompt_tokens=empty.prompt_tokens + reply.prompt_tokens,
-            reused_tokens=empty.reused_tokens + reply.reused_tokens,
-            output_tokens=empty.output_tokens + reply.output_tokens,
+            prompt_tokens=blank.prompt_tokens + reply.prompt_tokens,
+            reused_tokens=blank.reused_tokens + reply.reused_tokens,
+            output_tokens=blank.output_tokens + reply.output_tokens,
         )
 
-    async def _persist(self, request: Request, body: Body) -> Reply:
-        listener, delays = Listener(request.on_text), iter(BACKOFF_SECONDS)
+    async def _persist(self, request: Request, body: Body, listener: Listener) -> Reply:
+        delays = iter(BACKOFF_SECONDS)
         while True:
             reading = Reading(request, listener)
             try:

@@ -53,12 +53,13 @@ class Body:
             if reason := refusals.get(self._key(name)):
                 self._drop(name, reason)
 
-    def insist_on_text(self) -> None:
-        """For after an empty reply. Not at first, because a grammar slows some servers down.
+    def insist_on_text(self, blank_tokens: int) -> None:
+        """For after a blank reply. Not at first, because a grammar slows some servers down.
 
-        The seed stays, so a reply that was empty because it began with a stop string stays so.
+        The seed stays, so a reply that was blank because it began with a stop string stays so.
         """
-        self.fields |= {"min_tokens": 1, "grammar": "root ::= .+"}  # vLLM's way, and llama.cpp's
+        self.fields["min_tokens"] = max(1, blank_tokens)  # vLLM's way; it counts the end token
+        self.fields["grammar"] = r"root ::= [ \t\r\n]* [^ \t\r\n] .*"  # llama.cpp's
         self._insists = True
 
     def give_up_schema(self, complaint: str) -> bool:
