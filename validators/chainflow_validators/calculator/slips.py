@@ -12,6 +12,7 @@ from chainflow_validators.calculator.tokens import Token
 from chainflow_validators.calculator.units import conversions, size_of, unit_named
 
 _ROOT_ERROR = Fraction(1, 10**30)
+_FLOAT_ERROR = Fraction(1, 2**52)
 _ROUGH_ERROR = Fraction(1, 100)
 _ROUNDING_ERROR = Fraction(1, 8)
 _MAX_QUOTED = 80
@@ -155,6 +156,8 @@ def _is_rounding(value: Fraction, stated: Fraction, claim: Claim) -> bool:
         return True
     if "e" in number.text.lower():
         return error <= abs(value) * _ROUGH_ERROR
+    if decimals(number) >= 12 and error <= abs(value) * _FLOAT_ERROR:  # 2.7083333333333335
+        return True
     if claim.rough and step == 1 and stated:  # "≈ 400" keeps one digit.
         digits = format_number(stated)
         return error < 1 or 2 * error <= 10 ** (len(digits) - len(digits.rstrip("0")))
