@@ -1,12 +1,13 @@
 """Reads the answer that a reply states. Where it states none, or several, the result is None.
 
 A stated answer is a marked one (`\\boxed`, `####`, "the answer is", "Answer:") or the one result
-of the closing sentence. Of several marks the last counts, because models correct themselves.
+of the sentence that concludes. Of several marks the last counts, because models correct themselves.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from chainflow.values.numbers import Number, find_numbers, find_spelled_numbers
@@ -40,6 +41,14 @@ _REASON = re.compile(r"(?<=[^,\s]),? \(?(?:because|since|if|as there|given that)
 _CONSEQUENCE = re.compile(
     r"(?:^|[,;] |\band )(?:so|therefore|thus|hence|overall|(?:which|that|this) means)\b",
     re.IGNORECASE,
+)
+_EXPLANATION = re.compile(
+    r"\W*+(?:(?:this|that|it)(?: is|['’]s) (?:because|due to)|because|here(?: is|['’]s) why"
+    r"|the reason)\b",
+    re.IGNORECASE,
+)
+_PONDERING = re.compile(
+    r"\b(?:whether|if|let|may|might|could|would|assum\w+|suppose)\b|\?", re.IGNORECASE
 )
 _CONDITION = re.compile(r"^\W*+(?:if|since|because|after|when)\b(?:[^,=]|,\d)*+, ", re.IGNORECASE)
 _REFUSAL = re.compile(
@@ -77,6 +86,8 @@ _NEGATION = re.compile(
     r"(?:[ -](?:an?|the|be|about|really|quite|related|to|think|it|is|it's))*[ -][\"'“]?$",
     re.IGNORECASE,
 )
+_IS = re.compile(r"\b(?:is|are|be)(?: the| an?)?:? [\"'“]?$")
+_SECOND_THOUGHT = re.compile(r"\b(?:however|but|actually|wait|instead|though)\b", re.IGNORECASE)
 # "No refund is due" and "a bug" hold the options "no" and "A" only by accident.
 _ORDINARY_WORD = re.compile(r"(?:[Nn]o|a|(?<=the )other) (?!because|since|as\b|is\b)[a-z]")
 
@@ -90,7 +101,7 @@ def stated_number(text: str) -> Fraction | None:
     """The number that the text gives as its answer."""
     content = _last_numeric_mark(text)
     if content is None:
-        return _sentence_number(_plain(_closing_sentence(text)))
+        return _sentence_number(_plain(_concluding_sentence(text)))
     return _number_in_mark(content)
 
 
@@ -111,14 +122,20 @@ def stated_choice(text: str, options: Sequence[str]) -> str | None:
     closing = _plain(_closing_sentence(text))
     concluded = choices.only(closing) if _CONSEQUENCE.match(closing) else None
     # A direct reply opens with its answer, and what follows is explanation.
-    opening = choices.leading(_plain(next(_sentences(text), "")))
-    return concluded or opening or choices.leading(closing) or choices.only(closing)
+    first, *rest = [*map(_plain, _sentences(text))] or [""]
+    return (
+        concluded
+        or choices.leading(first)
+        or choices.leading(closing)
+        or choices.only(closing)
+        or (choices.undisputed(first, rest) if closing else None)
+    )
 
 
 def stated_text(text: str) -> str | None:
-    """The marked answer, or else the closing sentence, without markup or a final full stop."""
+    """The marked answer, or else the concluding sentence, without markup or a final full stop."""
     marked = (mark.content for mark in _marks(text) if mark.content.strip())
-    answer = _plain(next(marked, None) or _closing_sentence(text)).removesuffix(".")
+    answer = _plain(next(marked, None) or _concluding_sentence(text)).removesuffix(".")
     if quoted := re.fullmatch(r'["“$]([^"“”$]*?)\.?["”$]', answer):
         answer = quoted[1]
     return answer or None
@@ -175,6 +192,18 @@ def _sentences(text: str) -> Iterator[str]:
         sentence, start = text[start:end].strip(), end
         if any(character.isalnum() for character in sentence):
             yield sentence
+
+
+def _concluding_sentence(text: str) -> str:
+    """The closing one, unless the reply answers at once and then only explains."""
+    first, second, *_ = *islice(_sentences(text), 2), "", ""
+    later = text.partition(first)[2] if _EXPLANATION.match(second) else ""
+    goes_further = "=" in later or any(map(_CONSEQUENCE.match, _sentences(later)))
+    return (
+        first
+        if later and not (goes_further or _PONDERING.search(first))
+        else _closing_sentence(text)
+    )
 
 
 def _closing_sentence(text: str) -> str:
@@ -305,6 +334,18 @@ class _Choices:
             if not _before(_NEGATION, sentence, match.start())
             and not (" " not in match[0] and _ORDINARY_WORD.match(sentence, match.start()))
         )
+
+    def undisputed(self, first: str, rest: Sequence[str]) -> str | None:
+        """The option that a first sentence asserts, if the rest names no other and has no doubt."""
+        matches = list(self._pattern.finditer(first))
+        if _PONDERING.search(first) or not any(_before(_IS, first, m.start()) for m in matches):
+            return None
+        option = self.only(first)
+        for sentence in rest:
+            disputes = self.occur_in(sentence) and self.only(sentence) != option
+            if disputes or _SECOND_THOUGHT.search(sentence) or _REFUSAL.search(sentence):
+                return None
+        return option
 
     def _option(self, match: re.Match[str]) -> str:
         return self._options[(match.lastindex or 1) - 1]
