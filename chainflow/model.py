@@ -94,6 +94,17 @@ class Constraint:
 
     pattern: str | None = None
     schema: Mapping[str, Any] | None = None
+    lead_in: str = ""
+    """Words for the model's turn in a chat to open with. They are no part of the reply.
+
+    A model that was about to write a sentence gives junk if it must start with a digit or a `[`.
+    """
+
+
+def may_be_list(schema: Mapping[str, Any]) -> bool:
+    """Whether a JSON Schema names a list as its type, or as one of its alternatives."""
+    alternatives = [schema, *schema.get("anyOf", ()), *schema.get("oneOf", ())]
+    return any(isinstance(one, Mapping) and "array" in one.get("type", ()) for one in alternatives)
 
 
 @dataclass(frozen=True, slots=True)

@@ -121,3 +121,17 @@ def test_a_file_that_is_no_model_exits_with_3(cli, write):
     done = cli("run", "quickstart", "--model", write("bad.gguf", "not a model"))
     assert (done.code, done.out) == (3, "")
     assert "bad.gguf" in done.err
+
+
+def test_a_bare_question_gets_a_real_number_and_a_real_list(starter):
+    steps = {
+        "age": {"prompt": "How old is Ana?\n\nAna, 67, has a cough.", "output": "number"},
+        "people": {
+            "prompt": "List the people: Ana met Ben and Chloe.",
+            "output": [{"name": "text"}],
+        },
+    }
+    with chainflow.Session("starter") as session:
+        result = session.run({"steps": steps})
+    assert result.outputs["age"] == 67
+    assert "Ana" in testing.calls(result, "people")[0].reply.text

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from chainflow.errors import HintError
-from chainflow.plan.graph import Shot
+from chainflow.plan.graph import Node, Shot
 from chainflow.plan.references import Names
 from chainflow.spec.document import Where
 from chainflow.spec.folder import Folder
@@ -19,9 +19,10 @@ _MOST_REPORTED = 3
 _SOUND_FALSE = ("false", "0", "null", "[]")
 
 
-def blanks(provided: Collection[str], output: ValueType | None) -> dict[str, Any]:
+def blanks(provided: Collection[str], node: Node) -> dict[str, Any]:
     """What the names that the executor provides are in an example."""
-    values = _BLANKS | {"format": output.describe() if output and "format" in provided else ""}
+    output = node.type if "format" in provided else None
+    values = _BLANKS | {"format": output.format(node.step.reasoning) if output else ""}
     return {name: value for name, value in values.items() if name in provided}
 
 

@@ -166,7 +166,7 @@ class StepReader:
         step = node.step
         if not (step.examples and (template := step.prompt or step.complete) and node.type):
             return ()
-        provided = blanks(body.locals, node.type)
+        provided = blanks(body.locals, node)
         reply_type, where = None if step.reasoning else node.type, self.where("examples")
         reader = ExampleReader(step.examples, template, reply_type, provided, names, where)
         return reader.shots(self.folder)

@@ -163,7 +163,9 @@ class Try:
             else:
                 draft.value = kind.accept(produced)
         except ValueError as error:
-            note(draft, address, "output", Verdict("fail", str(error)))
+            advice = kind.describe_ending() if kind and self.node.step.reasoning else ""
+            feedback = f"{error}. {advice}" if advice else None
+            note(draft, address, "output", Verdict("fail", str(error), feedback=feedback))
 
 
 def _survives(draft: Draft) -> bool:

@@ -3,7 +3,7 @@
 import random
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from chainflow.model import Message, Reply, Request, Settings
@@ -61,6 +61,8 @@ def build_request(
         thinking=step.thinking,
     )
     constraint = node.type.constraint() if node.type and not step.reasoning else None
+    if constraint and shots:  # they show how a reply opens
+        constraint = replace(constraint, lead_in="")
     return Request(prompt, settings, constraint, spans, stem=stem)
 
 
@@ -104,7 +106,7 @@ def as_example(node: Node, scope: Mapping[str, Any]) -> str:
     """A row's prompt, rendered as the examples were: the same on a retry and for each sample."""
     template = node.step.prompt or node.step.complete
     assert template is not None
-    return template.render({**scope, **blanks(node.reads.locals, node.type)})
+    return template.render({**scope, **blanks(node.reads.locals, node)})
 
 
 def _worked_steps(shot: Shot) -> tuple[int, int]:

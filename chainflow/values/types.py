@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from chainflow.model import Constraint
+from chainflow.model import Constraint, may_be_list
 from chainflow.values.answers import stated_choice, stated_number, stated_text
 from chainflow.values.exact import from_fraction, is_number, to_fraction, to_plain, to_text
 from chainflow.values.jsontext import find_json, parse_json
@@ -29,6 +29,8 @@ class ValueType:
     noun = "JSON"
     pattern: str | None = None
     """The form of a bare reply, for the types that a model does not write as JSON."""
+    lead_in = ""
+    """What a chat reply of that form comes after."""
 
     def json_schema(self) -> Mapping[str, Any]:
         return {}
@@ -37,19 +39,31 @@ class ValueType:
         """The type as it appears inside the description of a list or an object."""
         return self.noun
 
-    def describe(self) -> str:
+    def format(self, reasoning: bool) -> str:
         """What `{{ format }}` says."""
+        return f"Think step by step. {self.describe_ending()}" if reasoning else self.describe()
+
+    def describe(self) -> str:
+        """How to write a reply that is nothing but the value."""
         if self.pattern:
             return f"Answer with {self.noun} only."
-        if self.sketch() == "JSON":
-            return "Answer with JSON only."
-        return f"Answer with JSON only, in this form: {self.sketch()}"
+        return f"Answer with JSON only{self._json_form()}"
+
+    def describe_ending(self) -> str:
+        """How to end free working so that the value can be read from it."""
+        if self.pattern or not self.constraint():
+            return f'End with "The answer is" and then {self.noun}.'
+        return f"End with your answer as JSON{self._json_form()}"
+
+    def _json_form(self) -> str:
+        return "." if self.sketch() == "JSON" else f", in this form: {self.sketch()}"
 
     def constraint(self) -> Constraint | None:
         if self.pattern:
-            return Constraint(pattern=f" ?(?:{self.pattern})")
+            return Constraint(pattern=f" ?(?:{self.pattern})", lead_in=self.lead_in)
         # Left free, a model would satisfy "any JSON" by putting its prose in quotes.
-        return Constraint(schema=self.json_schema() or {"type": ["object", "array"]})
+        schema = self.json_schema() or {"type": ["object", "array"]}
+        return Constraint(schema=schema, lead_in="```json\n" if may_be_list(schema) else "")
 
     def validate(self, value: Any, path: str = "") -> Any:
         """The value, if it has this type already."""
@@ -114,6 +128,7 @@ class Text(ValueType):
 
 class Number(ValueType):
     noun = "a number"
+    lead_in = "The answer is"
     # Wider than a JSON number, so that "1,440" or a closing full stop does not derail the model.
     pattern = r"-?\$?[0-9]{1,30}(?:,[0-9]{3}){0,9}(?:\.[0-9]{0,30}|/[1-9][0-9]{0,9})?"
 
@@ -213,6 +228,10 @@ class ListOf(ValueType):
     def sketch(self) -> str:
         return f"[{self.item.sketch()}, ...]"
 
+    def _json_form(self) -> str:
+        # Shown "[text, ...]", a model writes brackets into its strings.
+        return ", as a list of strings." if isinstance(self.item, Text) else super()._json_form()
+
     def validate(self, value: Any, path: str = "") -> Any:
         if not isinstance(value, list):
             raise self._wrong(value, path)
@@ -254,6 +273,7 @@ class Nullable(ValueType):
     def __init__(self, inner: ValueType) -> None:
         self.inner = inner
         self.pattern = inner.pattern and f"{inner.pattern}|null"
+        self.lead_in = inner.lead_in
 
     def json_schema(self) -> Mapping[str, Any]:
         return {"anyOf": [self.inner.json_schema(), {"type": "null"}]}
@@ -263,6 +283,9 @@ class Nullable(ValueType):
 
     def describe(self) -> str:
         return f"{self.inner.describe()} If there is none, answer null."
+
+    def describe_ending(self) -> str:
+        return f"{self.inner.describe_ending()} If there is none, the answer is null."
 
     def constraint(self) -> Constraint | None:
         return self.inner.constraint() and super().constraint()
@@ -292,8 +315,8 @@ class SchemaType(ValueType):
         document = self.schema.document
         return document if isinstance(document, Mapping) else {}
 
-    def describe(self) -> str:
-        return f"Answer with JSON only, matching this JSON Schema: {to_text(self.schema.document)}"
+    def _json_form(self) -> str:
+        return f", matching this JSON Schema: {to_text(self.schema.document)}"
 
     def validate(self, value: Any, path: str = "") -> Any:
         if problem := self.schema.problem(to_plain(value)):

@@ -67,6 +67,12 @@ def test_raw_text_is_not_ended_while_it_is_blank(write):
     assert firsts["a"] / 400 == pytest.approx(0.75, abs=0.07)
 
 
+def test_a_list_may_be_laid_out_on_lines_but_not_padded_without_end(write):
+    numbers = Constraint(schema={"type": "array", "items": {"type": "integer"}})
+    assert write("\n 1\n]", numbers).text == "[\n 1\n]"
+    assert write([{"\n": 0.9, "]": 0.1}], numbers).text == "[\n]"
+
+
 def test_forced_tokens_cost_no_forward_pass(write):
     reply = write("t1,2]", Constraint(schema=FLAG))
     assert reply.text == '{"ok": true, "ids": [1, 2]}'

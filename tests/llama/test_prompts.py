@@ -1,7 +1,7 @@
 import pytest
 
 from chainflow.errors import RequestError
-from chainflow.model import Message, Request, Settings
+from chainflow.model import Constraint, Message, Request, Settings
 from support.tiny_models import ADDED, CONTROL
 
 CHAT = (Message("system", "Be brief."), Message("user", "Hello"))
@@ -72,6 +72,15 @@ def test_only_the_authors_spans_of_a_raw_prompt_spell_control_tokens(tokenizer_f
 def test_a_thinking_reply_is_continued_with_its_own_tags(tokenizer_for):
     request = Request("q", Settings(thinking=True), reply_start="<think>a</s>")
     assert read(tokenizer_for(), request) == "«<s>» q«<think>» a</s>"
+
+
+def test_a_lead_in_opens_a_chat_turn_unless_the_model_is_to_think(tokenizer_for):
+    digit = Constraint(pattern=r"\d", lead_in="It is")
+    plain, pondering = (tokenizer_for(template=TURNS + end) for end in ("", "<think>"))
+    assert plain.prompt(Request(CHAT, constraint=digit)).text.endswith("Hello]It is")
+    assert plain.prompt(Request("Raw:", constraint=digit)).text == "Raw:"
+    assert plain.prompt(Request(CHAT, Settings(thinking=True), digit)).text.endswith("Hello]")
+    assert pondering.prompt(Request(CHAT, constraint=digit)).text.endswith("<think>")
 
 
 def test_nuls_long_runs_and_lone_surrogates_reach_the_model(tokenizer_for):

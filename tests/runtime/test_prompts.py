@@ -155,3 +155,22 @@ def test_a_table_of_examples_is_read_as_rows_of_data_are(write):
     assert nearest.prompt == "<s>2000! <|im_end|>: <|im_end|>\n\n<s>25 -:"
     authored = "".join(every.prompt[start:end] for start, end in every.control_spans)
     assert (authored.count("<s>"), authored.count("<|im_end|>")) == (3, 0)
+
+
+def test_format_asks_a_reasoning_step_for_working_and_so_does_its_feedback():
+    step = {"prompt": "{{ format }}", "output": "number", "reasoning": True, "retry": 1}
+    result = testing.run({"steps": {"a": step}}, {}, {"a": ["Hard to say.", "The answer is 4."]})
+    first, second = testing.prompts(result, "a")
+    ending = 'End with "The answer is" and then a number.'
+    assert f"Think step by step. {ending}" in first
+    assert (second.count(ending), result.outputs) == (2, {"a": 4})
+
+
+@pytest.mark.parametrize(
+    ("examples", "lead_in"), [({}, "The answer is"), ({"examples": [{"reply": 1}]}, "")]
+)
+def test_examples_take_the_place_of_a_lead_in(examples, lead_in):
+    asked = []
+    step = {"prompt": "How many?", "output": "optional integer"} | examples
+    testing.run({"steps": {"a": step}}, {}, {"a": lambda request: asked.append(request) or "1"})
+    assert asked[0].constraint.lead_in == lead_in

@@ -14,16 +14,14 @@ import numpy as np
 from chainflow.backends.llama.prompts import Tokenizer
 from chainflow.backends.llama.sampling import Floats
 from chainflow.errors import RequestError
-from chainflow.model import Constraint
+from chainflow.model import Constraint, may_be_list
 
 if TYPE_CHECKING:
     from llguidance import LLMatcher, LLTokenizer
 
-_JSON_STYLE = {
-    "item_separator": ", ",
-    "key_separator": ": ",
-    "whitespace_flexible": False,
-}
+_ONE_LINE = {"item_separator": ", ", "key_separator": ": ", "whitespace_flexible": False}
+_ANY_LAYOUT = {"whitespace_pattern": r" |\n[ \t]{0,32}"}
+"""After an opening `[` a model is set on a new line. Denied that, it closes the list at once."""
 DEEPEST_REFERENCES = 1200
 """llguidance follows `$ref` by recursion, and overflows its stack some way past this depth."""
 
@@ -128,8 +126,9 @@ def _from_strict_to_loose(pattern: str | None, schema: str) -> Iterator[str]:
         raise ValueError(f"its references may nest over {DEEPEST_REFERENCES:,} levels deep")
     declared = declared if isinstance(declared, dict) else {"allOf": [declared]}
     lenient = {"lenient": True, "coerce_one_of": True}
+    style = _ANY_LAYOUT if may_be_list(declared) else _ONE_LINE
     for body, options in ((declared, {}), (declared, lenient), ({}, {})):
-        body = {**body, "x-guidance": _JSON_STYLE | options}
+        body = {**body, "x-guidance": style | options}
         yield json.dumps({"grammars": [{"json_schema": body}]})
 
 

@@ -78,8 +78,10 @@ class Tokenizer:
         return b"" if token in self._silent else self.vocabulary.piece(token)
 
     def prompt(self, request: Request) -> Prompt:
+        thinking, constraint = request.settings.thinking, request.constraint
+        lead_in = constraint.lead_in if constraint and not thinking else ""
         return self._built(
-            request.prompt, request.control_spans, request.reply_start, request.settings.thinking
+            request.prompt, request.control_spans, thinking, lead_in, request.reply_start
         )
 
     def stem(self, request: Request) -> Tokens:
@@ -91,7 +93,7 @@ class Tokenizer:
         """What two different continuations of the stem have in common."""
         try:
             one, other = (
-                self._build(_continued(stem, more), ((0, len(stem)),), "", thinking).tokens
+                self._build(_continued(stem, more), ((0, len(stem)),), thinking).tokens
                 for more in "a0"
             )
         except RequestError:  # the chat template rejects it
@@ -100,7 +102,12 @@ class Tokenizer:
         return one[: max(0, common_length(one, other) - 1)]
 
     def _build(
-        self, asked: str | tuple[Message, ...], spans: Spans, reply_start: str, thinking: bool
+        self,
+        asked: str | tuple[Message, ...],
+        spans: Spans,
+        thinking: bool,
+        lead_in: str = "",
+        reply_start: str = "",
     ) -> Prompt:
         size = len(asked) if isinstance(asked, str) else sum(len(turn.content) for turn in asked)
         size += len(reply_start)
@@ -111,6 +118,7 @@ class Tokenizer:
         else:
             turns = [replace(turn, content=self._escape(turn.content)) for turn in asked]
             head = self._chat.render(turns, thinking)
+            head += "" if head.rstrip().endswith(THINK_OPEN) else lead_in
         # A thinking model must find its own tags again in a reply that it is to continue.
         tags = _THINK_TAG.finditer(reply_start) if thinking else ()
         text = head + self._escape(reply_start, [tag.span() for tag in tags])
