@@ -97,7 +97,7 @@ class Constraint:
     lead_in: str = ""
     """Words for the model's turn in a chat to open with. They are no part of the reply.
 
-    A model that was about to write a sentence gives junk if it must start with a digit or a `[`.
+    A model that was about to write a sentence gives junk if it must start with the value.
     """
 
 

@@ -16,6 +16,8 @@ from chainflow.values.jsontext import find_json, parse_json
 from chainflow.values.numbers import parse_number
 from chainflow.values.schemas import Schema
 
+_ANSWER_MARK = "The answer is"
+
 
 def excerpt(value: Any, width: int = 60) -> str:
     """A value as a message quotes it."""
@@ -52,7 +54,7 @@ class ValueType:
     def describe_ending(self) -> str:
         """How to end free working so that the value can be read from it."""
         if self.pattern or not self.constraint():
-            return f'End with "The answer is" and then {self.noun}.'
+            return f'End with "{_ANSWER_MARK}" and then {self.noun}.'
         return f"End with your answer as JSON{self._json_form()}"
 
     def _json_form(self) -> str:
@@ -128,7 +130,7 @@ class Text(ValueType):
 
 class Number(ValueType):
     noun = "a number"
-    lead_in = "The answer is"
+    lead_in = _ANSWER_MARK
     # Wider than a JSON number, so that "1,440" or a closing full stop does not derail the model.
     pattern = r"-?\$?[0-9]{1,30}(?:,[0-9]{3}){0,9}(?:\.[0-9]{0,30}|/[1-9][0-9]{0,9})?"
 
@@ -172,6 +174,8 @@ class Integer(Number):
 class Choice(ValueType):
     """One of a few values, each with the words that stand for it."""
 
+    lead_in = _ANSWER_MARK
+
     def __init__(self, meanings: Mapping[str, str | int | bool]) -> None:
         self.meanings = meanings
         self._by_folded_word = {word.casefold(): value for word, value in meanings.items()}
@@ -203,6 +207,8 @@ class Choice(ValueType):
 
 
 class Boolean(Choice):
+    lead_in = ""  # a model opens with yes or no of its own accord
+
     def __init__(self) -> None:
         super().__init__({"yes": True, "no": False, "true": True, "false": False})
         self.noun = "yes or no"

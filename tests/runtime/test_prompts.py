@@ -169,8 +169,9 @@ def test_format_asks_a_reasoning_step_for_working_and_so_does_its_feedback():
 @pytest.mark.parametrize(
     ("examples", "lead_in"), [({}, "The answer is"), ({"examples": [{"reply": 1}]}, "")]
 )
-def test_examples_take_the_place_of_a_lead_in(examples, lead_in):
+@pytest.mark.parametrize("output", ["optional integer", "1 | 2"])
+def test_examples_take_the_place_of_a_lead_in(output, examples, lead_in):
     asked = []
-    step = {"prompt": "How many?", "output": "optional integer"} | examples
+    step = {"prompt": "How many?", "output": output} | examples
     testing.run({"steps": {"a": step}}, {}, {"a": lambda request: asked.append(request) or "1"})
     assert asked[0].constraint.lead_in == lead_in
