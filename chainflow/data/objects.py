@@ -10,7 +10,7 @@ from chainflow.values.jsontext import parse_json
 
 _CHUNK = 1 << 16
 # A string cannot span lines, so one that lacks its closing quote ends with its line.
-_STRUCTURE = re.compile(r'"(?:[^"\\\n]++|\\.?)*+"?|[\[\]{},]')
+_STRUCTURE = re.compile(r'"(?>[^"\\\n]++|\\.?)*+"?|[\[\]{},]')
 
 
 def read_json_lines(source: Source) -> Iterator[dict[str, Any] | InputError]:

@@ -50,7 +50,7 @@ _EXPLANATION = re.compile(
 _PONDERING = re.compile(
     r"\b(?:whether|if|let|may|might|could|would|assum\w+|suppose)\b|\?", re.IGNORECASE
 )
-_CONDITION = re.compile(r"^\W*+(?:if|since|because|after|when)\b(?:[^,=]|,\d)*+, ", re.IGNORECASE)
+_CONDITION = re.compile(r"^\W*+(?:if|since|because|after|when)\b(?>[^,=]|,\d)*+, ", re.IGNORECASE)
 _REFUSAL = re.compile(
     r"\b(?:unknown|unclear|undefined|impossible|not (?:sure|possible|enough information)"
     r"|(?:cannot|can't|can not) (?:be )?(?:determine|tell|know|answer|solve|say))",

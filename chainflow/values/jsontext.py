@@ -14,7 +14,7 @@ from typing import Any
 
 from chainflow.values.exact import MAX_DEPTH
 
-_STRING = r'"(?:[^"\\]++|\\.)*+"?'
+_STRING = r'"(?>[^"\\]++|\\.)*+"?'
 _FENCE = "```"
 
 # Single quotes are no JSON, but brackets inside them must not end a broken value early.

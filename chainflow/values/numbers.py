@@ -18,8 +18,8 @@ CURRENCY = r"(?:\\?\$|[€£¥₹])"
 
 _SEPARATOR = r"(?:,\\!|\{,\}|\\,|[,\u2009\u202f])"
 DECIMAL = (
-    rf"(?:(?:[1-9]\d{{0,2}}(?:{_SEPARATOR}\d{{3}}(?!\d))++|\d++)(?:\.\d++)?+|\.\d++)"
-    r"(?:[eE][-+−]?\d++)?+"
+    rf"(?:(?:[1-9]\d{{0,2}}(?>{_SEPARATOR}\d{{3}}(?!\d))++|\d++)(?>\.\d++)?+|\.\d++)"
+    r"(?>[eE][-+−]?\d++)?+"
 )
 """A pattern for an unsigned number in digits, which `parse_decimal` reads."""
 

@@ -22,7 +22,7 @@ MAX_LITERAL = 1_000
 """The most plain characters in a row. `regex` prepares them in cubic time, with no timeout."""
 
 _ITEM = re.compile(
-    r"\{(?P<least>\d+)(?:,\d*)?\} | \\. | \[\^?+\]?+(?:\\.|[^\]\\])*+\]? | .",
+    r"\{(?P<least>\d+)(?:,\d*)?\} | \\. | \[\^?+\]?+(?>\\.|[^\]\\])*+\]? | .",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 

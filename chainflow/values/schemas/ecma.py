@@ -31,7 +31,7 @@ _ESCAPE = (
     r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
     r"|\\u\{[0-9a-fA-F]{1,6}\}|\\[pP]\{[\w =^]*+\}|\\c[A-Za-z]|\\k<\w++>|\\."
 )
-_TOKEN = re.compile(rf"{_ESCAPE}|\[(?:\[:\w++:\]|\\.|[^\]\\])*+\]?|\{{\d*+,?\d*+\}}|.", re.DOTALL)
+_TOKEN = re.compile(rf"{_ESCAPE}|\[(?>\[:\w++:\]|\\.|[^\]\\])*+\]?|\{{\d*+,?\d*+\}}|.", re.DOTALL)
 # A dash beside a class escape is a plain dash, as in [\w-.].
 _SET_MEMBER = re.compile(rf"(-?)(\\[dDwWs])(-?)|{_ESCAPE}", re.DOTALL)
 

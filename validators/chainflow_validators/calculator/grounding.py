@@ -81,7 +81,7 @@ def _known_numbers(source: str) -> set[Fraction]:
     numbers = [*find_numbers(source), *find_spelled_numbers(source)]
     known = {abs(number.value) for number in numbers}
     # The parts of "3/4", "1.5 million" and "A4" are there to be used too.
-    parts = re.findall(r"(?<![\d.])(?<!\d,)\d++(?:\.\d++)?+(?!,\d{3})", source)
+    parts = re.findall(r"(?<![\d.])(?<!\d,)\d++(?>\.\d++)?+(?!,\d{3})", source)
     known |= {value for part in parts if (value := parse_number(part)) is not None}
     for number in numbers:
         known |= _rescaled(abs(number.value), source[number.end - 1 : number.end + 12])

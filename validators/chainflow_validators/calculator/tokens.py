@@ -29,7 +29,7 @@ ANNOTATION = re.compile(r"<<([^<>\n]*+)>>")
 _LATEX_TEXT = re.compile(r"(\\(?:text|textbf|textit|mathrm|mbox) ?\{)([^{}]*+)\}")
 _DECORATION = re.compile(
     r"""
-      (?:\s|\\[\\\[\]]|[&$]){1,40}+(?==|≈|\\approx) | (?<==)\ ?&   # an equation that goes on
+      (?>\s|\\[\\\[\]]|[&$]){1,40}+(?==|≈|\\approx) | (?<==)\ ?&   # an equation that goes on
     | (?:^[ \t]*+|(?<=:\ ))(?:[-*•]|\#++|>)(?=\ ) | ---++             # bullets, headings, rules
     | (?<![\d)])(?<![\d)]\ )\*\* | \*\*(?!\ ?-?[\d(]) | (?<=\S)\*\*(?=\ ) | (?<=\ )\*\*(?=\S)
     | (?:(?<=[A-Za-z]{2})|(?<=\ m))\ ?(?:\^[23]|\^\{[23]\}|[²³])  # square and cubic units
@@ -45,7 +45,7 @@ _TOKEN = re.compile(
       (?P<end>\n|\\[\\\[\]]|\$\$|\\(?:begin|end)\{{(?:align|equation|gather)\w*\*?\}}
         | (?<=\d)\.\.\.(?!\.) | (?<!\.)[.?](?![\w.]|\\(?:overline|bar|dot))
         | (?<![\d)])!(?!=) | !(?!\ *+[-+*/×=)}}\\(\d!]))
-    | (?P<clash>\d++(?:[:,]\d{{1,2}}(?!\d)|\ ?:\d++|\ :\ \d++|-\d\d-\d\d\b|\.\d++\.\d++)++
+    | (?P<clash>\d++(?>[:,]\d{{1,2}}(?!\d)|\ ?:\d++|\ :\ \d++|-\d\d-\d\d\b|\.\d++\.\d++)++
         | (?i:[ap]\.?m\b\.?|o'clock) | \.\.++
         | (?:sin|cos|tan|log|ln|exp)\b | [A-Za-z]++(?=[(_])(?<!sqrt)(?<!\dx)(?<!\ x))
     | (?P<number>(?:{CURRENCY}\ *+)?
@@ -69,7 +69,7 @@ _TOKEN = re.compile(
     | (?P<sqrt>\\sqrt(?=\{{)|sqrt(?=\()|√)
     | (?P<open>(?:\\left)?[(\[]|\{{)
     | (?P<close>(?:\\right)?[)\]]|\}})
-    | (?P<word>[A-Za-z]++(?:['’][a-z]*+|(?<=[a-z]{{2}})-[a-z]{{2,}}+)*+(?:\.(?=\ [+*/×=]))?|¢)
+    | (?P<word>[A-Za-z]++(?>['’][a-z]*+|(?<=[a-z]{{2}})-[a-z]{{2,}}+)*+(?:\.(?=\ [+*/×=]))?|¢)
     | {CURRENCY}
     | (?P<unknown>\\[A-Za-z]++|\S)
     """,
