@@ -16,7 +16,7 @@ from chainflow.data.objects import read_json, read_json_lines
 from chainflow.data.source import NOT_UTF8, Source, is_garbled
 from chainflow.data.table import Table
 from chainflow.errors import InputError
-from chainflow.values.types import Nullable, Number, ValueType
+from chainflow.values.types import Number, ValueType
 
 Row = dict[str, Any] | InputError
 
@@ -63,7 +63,7 @@ def open_data(
 
     if table and table.columns:
         _check(file, wanted, table.columns)
-        for name in filter(lambda name: _is_number(types[name]), types):
+        for name in filter(lambda name: isinstance(types[name].core, Number), types):
             table.read_as_number(name, decimal)
         present, total = table.columns, None if file.is_pipe else sum(1 for _ in read())
     else:
@@ -132,7 +132,3 @@ def _named(file: Source, wanted: Wanted, absent: list[str], row: Row) -> Row:
     for name in absent:
         row.setdefault(name, None)
     return row
-
-
-def _is_number(kind: ValueType) -> bool:
-    return isinstance(kind.inner if isinstance(kind, Nullable) else kind, Number)

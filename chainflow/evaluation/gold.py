@@ -49,18 +49,14 @@ class Target:
 
     @property
     def is_label(self) -> bool:
-        return isinstance(self._kind, Choice) or "enum" in self._kind.json_schema()
-
-    @property
-    def _kind(self) -> ValueType:
-        return self.type.inner if isinstance(self.type, Nullable) else self.type
+        return isinstance(self.type.core, Choice) or "enum" in self.type.core.json_schema()
 
     def lacks(self, gold: Any) -> bool:
         """Whether this is a label that the pipeline cannot give. Such a row counts as wrong."""
-        if "enum" not in self._kind.json_schema() or not isinstance(gold, str):
+        if "enum" not in self.type.core.json_schema() or not isinstance(gold, str):
             return False
         try:
-            self._kind.accept(gold)
+            self.type.core.accept(gold)
         except ValueError:
             return True
         return False

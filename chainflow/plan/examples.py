@@ -12,7 +12,7 @@ from chainflow.spec.folder import Folder
 from chainflow.spec.models import Examples
 from chainflow.templates import Absent, EvaluationError, SkipError, Template
 from chainflow.values.exact import to_text
-from chainflow.values.types import Choice, Nullable, Number, ValueType, excerpt
+from chainflow.values.types import Choice, Nullable, ValueType, excerpt
 
 _BLANKS = {"feedback": "", "sample": 0, "previous": Absent()}
 _MOST_REPORTED = 3
@@ -21,8 +21,7 @@ _SOUND_FALSE = ("false", "0", "null", "[]")
 
 def blanks(provided: Collection[str], node: Node) -> dict[str, Any]:
     """What the names that the executor provides are in an example."""
-    output = node.type if "format" in provided else None
-    values = _BLANKS | {"format": output.format(node.step.reasoning) if output else ""}
+    values = _BLANKS | {"format": node.format}
     return {name: value for name, value in values.items() if name in provided}
 
 
@@ -66,19 +65,10 @@ class ExampleReader:
 
     def _table(self, folder: Folder) -> list[dict[str, Any]]:
         required = (self._types().keys() - self.names.defaults.keys()) | {self.examples.reply}
-        types = {self.examples.reply: self._cell_type, **self._types()}
+        types = {self.examples.reply: self.reply_type or ValueType(), **self._types()}
         if rows := folder.rows(self.examples.source, types, required):
             return rows
         raise HintError(f"{self.examples.source} has no rows")
-
-    @property
-    def _reply_kind(self) -> ValueType | None:
-        return self.reply_type.inner if isinstance(self.reply_type, Nullable) else self.reply_type
-
-    @property
-    def _cell_type(self) -> ValueType:
-        """A reply's cell stays as it is, but for the decimal mark of a number."""
-        return Number() if isinstance(self._reply_kind, Number) else ValueType()
 
     def _types(self) -> dict[str, ValueType]:
         variables = sorted(self.template.required - self.provided.keys())
@@ -114,7 +104,7 @@ class ExampleReader:
 
     def _reply(self, example: dict[str, Any]) -> str:
         reply = to_text(example[self.examples.reply]).strip()
-        if self.reply_type and isinstance(self._reply_kind, Choice):
+        if self.reply_type and isinstance(self.reply_type.core, Choice):
             try:
                 self.reply_type.read(reply, reasoning=False)
             except ValueError:

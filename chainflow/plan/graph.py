@@ -74,6 +74,11 @@ class Node:
         return any(isinstance(policy, Fallback) for policy in policies)
 
     @cached_property
+    def format(self) -> str:
+        """The value of `format` in its templates."""
+        return self.type.format(self.step.reasoning) if self.type else ""
+
+    @cached_property
     def similarity(self) -> Similarity:
         return Similarity([shot.prompt for shot in self.shots])
 

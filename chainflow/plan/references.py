@@ -10,7 +10,7 @@ from chainflow.fields import Options
 from chainflow.plan.graph import Reads
 from chainflow.spec.document import Document, Where
 from chainflow.templates import Code, Expression
-from chainflow.values.types import Choice, Nullable, Record, ValueType, excerpt
+from chainflow.values.types import Choice, Record, ValueType, excerpt
 
 DETAILS = ("value", "text", "status", "attempts", "truncated", "samples", "votes", "agreement")
 
@@ -134,7 +134,7 @@ class Names:
         self, place: Where, owner: str, kind: ValueType | None, fields: list[str]
     ) -> None:
         for field in fields:
-            kind = kind.inner if isinstance(kind, Nullable) else kind
+            kind = kind and kind.core
             if isinstance(kind, Record) and field in kind.fields:
                 owner, kind = f"{owner}.{field}", kind.fields[field]
                 continue

@@ -40,7 +40,7 @@ async def run_step(
     frame: Frame, node: Node, scope: dict[str, Any], correction: Correction | None
 ) -> Outcome:
     if "format" in node.reads.locals:
-        scope["format"] = node.type.format(node.step.reasoning) if node.type else ""
+        scope["format"] = node.format
     try:
         if not node.step.for_each:
             return await _run_item(frame, node, scope, None, correction)

@@ -122,13 +122,14 @@ def stated_choice(text: str, options: Sequence[str]) -> str | None:
     closing = _plain(_closing_sentence(text))
     concluded = choices.only(closing) if _CONSEQUENCE.match(closing) else None
     # A direct reply opens with its answer, and what follows is explanation.
-    first, *rest = [*map(_plain, _sentences(text))] or [""]
+    sentences = map(_plain, _sentences(text))
+    first = next(sentences, "")
     return (
         concluded
         or choices.leading(first)
         or choices.leading(closing)
         or choices.only(closing)
-        or (choices.undisputed(first, rest) if closing else None)
+        or (choices.undisputed(first, sentences) if closing else None)
     )
 
 
@@ -335,7 +336,7 @@ class _Choices:
             and not (" " not in match[0] and _ORDINARY_WORD.match(sentence, match.start()))
         )
 
-    def undisputed(self, first: str, rest: Sequence[str]) -> str | None:
+    def undisputed(self, first: str, rest: Iterable[str]) -> str | None:
         """The option that a first sentence asserts, if the rest names no other and has no doubt."""
         matches = list(self._pattern.finditer(first))
         if _PONDERING.search(first) or not any(_before(_IS, first, m.start()) for m in matches):

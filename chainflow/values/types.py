@@ -41,6 +41,11 @@ class ValueType:
         """The type as it appears inside the description of a list or an object."""
         return self.noun
 
+    @property
+    def core(self) -> "ValueType":
+        """The type without its `optional`."""
+        return self
+
     def format(self, reasoning: bool) -> str:
         """What `{{ format }}` says."""
         return f"Think step by step. {self.describe_ending()}" if reasoning else self.describe()
@@ -280,6 +285,10 @@ class Nullable(ValueType):
         self.inner = inner
         self.pattern = inner.pattern and f"{inner.pattern}|null"
         self.lead_in = inner.lead_in
+
+    @property
+    def core(self) -> ValueType:
+        return self.inner
 
     def json_schema(self) -> Mapping[str, Any]:
         return {"anyOf": [self.inner.json_schema(), {"type": "null"}]}
